@@ -90,3 +90,23 @@ def test_large_zeros_are_zero_whether_their_memory_is_new_or_reused():
 
     compiled = native(stamp)
     assert [compiled(1 << 20, at).sum() for at in range(5, 9)] == [1] * 4
+
+
+def test_a_small_buffer_is_not_reused_while_a_list_or_python_holds_it():
+    def keep_some(x, log):
+        kept = []
+        for step in range(300):
+            x = np.cumsum(x) % 7
+            part = np.cumsum(x[: step * 13 % len(x)])
+            if step % 3 == 0:
+                kept.append(part)
+            if step % 5 == 0:
+                log.append(x[1:])
+        return kept
+
+    compiled = native(keep_some)
+    for n in 3, 40, 2100:  # The last has arrays on both sides of the limit of the quick lists.
+        found, expected = [], []
+        found += compiled(np.arange(n), found)
+        expected += keep_some(np.arange(n), expected)
+        np.testing.assert_equal(found, expected)

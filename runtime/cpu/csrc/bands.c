@@ -17,7 +17,6 @@
 #ifndef TS_SLIGHT
 #define TS_SLIGHT static
 #endif
-#define TS_BRIEF static inline __attribute__((always_inline))
 
 enum {
     STRIP_BYTES = 128 << 10, /* Of all arrays together. */

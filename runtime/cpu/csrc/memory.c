@@ -16,12 +16,16 @@
 #define FENCE(block, used)
 #endif
 
+#define TS_BRIEF static inline __attribute__((always_inline))
+
 enum { CLASSES = 256, PAGE = 4096, HUGE_PAGE = 2 << 20, SLACK = 32 << 20, SAMPLES = 16 };
+enum { LEAST_CLASS = 20, QUICK_CLASSES = 48 }; /* Those of a bare header, and of 16 KiB. */
 
 typedef struct ts_heap {
     ts_call call; /* First, so that a call is its heap. */
     ts_buffer live; /* The head of a circular list of the buffers in use. */
     ts_buffer *spare[CLASSES]; /* Freed blocks, whose pages need not be faulted in again. */
+    ts_buffer *quick[QUICK_CLASSES]; /* Small freed buffers that still count as live. */
     int64_t live_bytes, spare_bytes, peak_bytes, slack_bytes, colour;
     bool trimmed[CLASSES]; /* A block of this class was given up, and none has been wanted since. */
     int threads;
@@ -34,10 +38,10 @@ typedef struct ts_heap {
 } ts_heap;
 
 /* Sizes are rounded up to one of four classes for each power of two. */
-static int64_t class_bytes(int64_t size_class) { return (4 + size_class % 4) << (size_class / 4); }
+TS_BRIEF int64_t class_bytes(int64_t size_class) { return (4 + (size_class & 3)) << (size_class >> 2); }
 
 /* The smallest class that holds a header and so many bytes. */
-static int64_t class_for(int64_t bytes) {
+TS_BRIEF int64_t class_for(int64_t bytes) {
     int64_t last = bytes + TS_HEAD - 1, shift = 61 - __builtin_clzll(last);
     return 4 * shift + (last >> shift) - 3;
 }
@@ -76,6 +80,27 @@ static ts_buffer *new_block(int64_t size_class, int64_t colour) {
     return block;
 }
 
+static void spare_block(ts_heap *heap, ts_buffer *block) {
+    FENCE(block, 0);
+    block->is_zero = false;
+    block->next = heap->spare[block->size_class];
+    heap->spare[block->size_class] = block;
+    heap->spare_bytes += class_bytes(block->size_class);
+}
+
+static void discard(ts_heap *heap, ts_buffer *buffer) {
+    buffer->previous->next = buffer->next;
+    buffer->next->previous = buffer->previous;
+    heap->live_bytes -= class_bytes(buffer->size_class);
+    if (buffer->owner) heap->disown(heap, buffer);
+    else spare_block(heap, buffer);
+}
+
+static void empty_quick_lists(ts_heap *heap) {
+    for (ts_buffer **list = heap->quick + LEAST_CLASS; list < heap->quick + QUICK_CLASSES; list++)
+        for (ts_buffer *buffer; (buffer = *list); discard(heap, buffer)) *list = buffer->next_retired;
+}
+
 static ts_buffer *take_block(ts_heap *heap, int64_t wanted) {
     for (int64_t size_class = wanted; size_class < wanted + 4; size_class++) {
         ts_buffer *block = heap->spare[size_class];
@@ -84,6 +109,7 @@ static ts_buffer *take_block(ts_heap *heap, int64_t wanted) {
         heap->spare_bytes -= class_bytes(size_class);
         return block;
     }
+    empty_quick_lists(heap); /* So they never raise the peak. */
     int64_t needed = heap->live_bytes + class_bytes(wanted);
     if (needed > heap->peak_bytes) heap->peak_bytes = needed;
     /* Spare blocks raise the peak only as far as giving them up has proved a waste. */
@@ -98,26 +124,30 @@ static ts_buffer *take_block(ts_heap *heap, int64_t wanted) {
     return new_block(wanted, 0);
 }
 
-static void spare_block(ts_heap *heap, ts_buffer *block) {
-    FENCE(block, 0);
-    block->is_zero = false;
-    block->next = heap->spare[block->size_class];
-    heap->spare[block->size_class] = block;
-    heap->spare_bytes += class_bytes(block->size_class);
-}
-
-static ts_buffer *allocate(ts_call *call, int64_t bytes) {
-    ts_heap *heap = (ts_heap *)call;
+static __attribute__((noinline)) ts_buffer *new_buffer(ts_heap *heap, int64_t bytes) {
     ts_buffer *buffer = (uint64_t)bytes >> 56 ? NULL : take_block(heap, class_for(bytes));
     if (!buffer) return NULL;
     FENCE(buffer, bytes);
     heap->live_bytes += class_bytes(buffer->size_class);
     buffer->references = 1;
+    buffer->quick_class = bytes && class_for(bytes) < QUICK_CLASSES ? class_for(bytes) : 0;
     buffer->owner = buffer->views = buffer->items = NULL;
     buffer->is_reserved = buffer->is_promise = false, buffer->storage = NULL;
     buffer->previous = &heap->live;
     buffer->next = heap->live.next;
     heap->live.next = buffer->next->previous = buffer;
+    return buffer;
+}
+
+/* A hot loop frees and allocates the same few small sizes, which then skip all the bookkeeping. */
+static ts_buffer *allocate(ts_call *call, int64_t bytes) {
+    ts_heap *heap = (ts_heap *)call;
+    if ((uint64_t)bytes > class_bytes(QUICK_CLASSES - 1) - TS_HEAD) return new_buffer(heap, bytes);
+    ts_buffer **list = &heap->quick[class_for(bytes)], *buffer = *list;
+    if (!buffer) return new_buffer(heap, bytes);
+    *list = buffer->next_retired;
+    FENCE(buffer, bytes);
+    buffer->references = 1, buffer->is_reserved = false;
     return buffer;
 }
 
@@ -148,14 +178,6 @@ static bool clear_lazily(ts_buffer *block, int64_t bytes) {
 #endif
 }
 
-static void discard(ts_heap *heap, ts_buffer *buffer) {
-    buffer->previous->next = buffer->next;
-    buffer->next->previous = buffer->previous;
-    heap->live_bytes -= class_bytes(buffer->size_class);
-    if (buffer->owner) heap->disown(heap, buffer);
-    else spare_block(heap, buffer);
-}
-
 static void discard_retired(ts_heap *heap) {
     for (ts_buffer *buffer; (buffer = heap->retired); discard(heap, buffer)) {
         heap->retired = buffer->next_retired;
@@ -173,14 +195,26 @@ static void retire(ts_heap *heap, ts_buffer *buffer) {
 
 static ts_buffer *head_of(void *memory) { return (ts_buffer *)((char *)memory - TS_HEAD); }
 
-static void release(ts_call *call, ts_buffer *buffer) {
-    if (--buffer->references) return;
+static void release(ts_call *call, ts_buffer *buffer);
+
+static __attribute__((noinline)) void free_buffer(ts_call *call, ts_buffer *buffer) {
     if (buffer->items) {
         for (int64_t k = 0; buffer->holds_arrays && k < buffer->length; k++)
             release(call, buffer->items[k * buffer->width + TS_BUFFER].p);
         discard((ts_heap *)call, head_of(buffer->items - buffer->skipped));
     }
     retire((ts_heap *)call, buffer);
+}
+
+static void release(ts_call *call, ts_buffer *buffer) {
+    if (--buffer->references) return;
+    if (buffer->quick_class && !buffer->owner && !call->deferred) {
+        ts_buffer **list = &((ts_heap *)call)->quick[buffer->quick_class];
+        FENCE(buffer, 0);
+        buffer->next_retired = *list, *list = buffer;
+    } else {
+        free_buffer(call, buffer);
+    }
 }
 
 static ts_buffer *new_list(ts_call *call, int64_t width, bool holds_arrays) {
@@ -296,5 +330,6 @@ static void open_heap(ts_heap *heap) {
 
 static void discard_all(ts_heap *heap) {
     heap->queue = NULL, heap->retired = NULL, heap->promises = heap->call.deferred = 0;
+    memset(heap->quick + LEAST_CLASS, 0, sizeof heap->quick - LEAST_CLASS * sizeof *heap->quick);
     while (heap->live.next != &heap->live) discard(heap, heap->live.next);
 }

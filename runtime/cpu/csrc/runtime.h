@@ -42,6 +42,7 @@ typedef struct ts_buffer {
     bool owner_is_whole, owner_frees, holds_arrays;
     bool is_zero; /* As allocated. Its pages cost nothing until they are touched. */
     uint8_t idle_clearings; /* How often it was to be cleared, and looked as if it was unused. */
+    uint8_t quick_class;    /* The quick list that takes it when it is freed, or 0. */
     bool is_reserved; /* For a sweep. Its `length` is then in bytes, and its `width` in rows. */
     bool is_promise;  /* It stands for an array that has no memory, or else has it in `storage`. */
     struct ts_buffer *storage, *next_retired;

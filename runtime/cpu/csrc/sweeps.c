@@ -141,7 +141,7 @@ TS_SLIGHT ts_buffer *reuse_retired(ts_heap *heap, int64_t bytes, int64_t rows, b
     return NULL;
 }
 
-TS_SLIGHT ts_buffer *reserve(ts_call *call, int64_t bytes, int64_t rows, int64_t least_promised) {
+TS_SLIGHT __attribute__((noinline)) ts_buffer *reserve_for_queue(ts_call *call, int64_t bytes, int64_t rows, int64_t least_promised) {
     ts_heap *heap = (ts_heap *)call;
     bool is_promise = least_promised && bytes >= least_promised && !((uint64_t)bytes >> 56);
     ts_status *status = &call->failure;
@@ -159,6 +159,17 @@ TS_SLIGHT ts_buffer *reserve(ts_call *call, int64_t bytes, int64_t rows, int64_t
     buffer->is_reserved = true, buffer->is_promise = is_promise;
     buffer->length = bytes, buffer->width = rows;
     heap->promises += is_promise;
+    return buffer;
+}
+
+/* The stages of a small sweep are never queued, and its arrays should cost no more than others. */
+static ts_buffer *reserve(ts_call *call, int64_t bytes, int64_t rows, int64_t least_promised) {
+    ts_heap *heap = (ts_heap *)call;
+    bool is_plain = !call->deferred && (!least_promised || bytes < least_promised);
+    ts_buffer *buffer = is_plain ? allocate(call, bytes) : NULL;
+    if (!buffer) return reserve_for_queue(call, bytes, rows, least_promised);
+    heap->may_begin |= !heap->promises;
+    buffer->is_reserved = true, buffer->length = bytes, buffer->width = rows;
     return buffer;
 }
 
