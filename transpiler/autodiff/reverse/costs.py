@@ -93,6 +93,8 @@ def _work(node: Node) -> tuple[int, Shape]:
         return cost * _COMPLEX if is_dearer else cost, node.results[0].shape
     if isinstance(op, Gather):
         return _GATHER, node.results[0].shape
+    if isinstance(op, SetElement):
+        return _ALONE if fills_vectors(node.operands[0]) else 1, ()
     is_masked = isinstance(op, SetValue) and len(node.operands) > 2
     return (1, node.operands[0].shape) if is_masked or isinstance(op, Reduce) else (0, ())
 

@@ -25,7 +25,7 @@ from tostatic.program.types import Array, Scalar
 from tostatic.program.values import TRUE, array_type, dtype_of, is_array
 from ..core.algebra import Arithmetic
 from ..core.marks import dense
-from .costs import Costs
+from .costs import CACHE_BYTES, Costs
 from .tape import Passage, Tape, TapeList
 
 _SMALL_BYTES = 1024  # A larger array costs more to copy than to keep in a block of its own.
@@ -48,30 +48,36 @@ class _Layout(Arithmetic):
         inside = set(regions_in(self.loop.body))
         for entry in [entry for entry in self.tape.lists if entry.region in inside]:
             item, passage = entry.pushed, entry.passage
-            size = self.costs.elements(item.shape) * dtype_of(item).itemsize
-            if passage is None or size > _SMALL_BYTES:
+            if passage is None or self._bytes(item, item.shape) > _SMALL_BYTES:
                 continue
             if nest := self._nest(entry, is_checkpointed):
                 self._index(entry, passage, nest)
             elif is_array(item) and _is_tiny(item.shape):
                 self._flatten(entry, passage)
 
+    def _bytes(self, like: Operand, shape: Shape) -> int:
+        return self.costs.elements(shape) * dtype_of(like).itemsize
+
     def _nest(self, entry: TapeList, is_checkpointed: bool) -> list[Node]:
         """The loops around a push, outermost first, whose iterations fit a box. It may be empty.
 
-        An array is not made for a branch that may not be taken, or for just a few iterations.
+        A branch may hardly ever be taken, so only a small table has rows for its iterations. Nor is
+        one made again and again for just a few elements.
         """
         nest: list[Node] = []
-        sizes = entry.pushed.shape
+        sizes, in_branch = entry.pushed.shape, False
         for node in self.timeline.around(entry.region):
             if not isinstance(node.op, ops.Loop):
                 if nest:
                     break
+                in_branch = True
                 continue
             varying = set(regions_in(node.body))
             is_box = not any(_varying(n, varying) for n in entry.pushed.shape)
             is_box &= all(self._has_maximum(loop.count, varying) for loop in nest)
             if not is_box or node.body.proceeds != TRUE or (is_checkpointed and node is self.loop):
+                break
+            if in_branch and self._bytes(entry.pushed, (node.count, *sizes)) > CACHE_BYTES:
                 break
             nest, sizes = [node, *nest], (node.count, *sizes)
         if self.loop in nest:
@@ -139,7 +145,7 @@ class _Layout(Arithmetic):
         def push(*at: Affine) -> None:
             number = self.one(ops.GetElement(), item, *at)
             self.emit(ops.ListAppend(), numbers, number)
-            self.tape.lists.append(TapeList(numbers, self.builder.region, number))
+            self.tape.lists.append(TapeList(numbers, entry.region, number))
 
         def pop(*at: Affine) -> None:
             backwards = [n - 1 - i for n, i in zip(shape, at, strict=True)]

@@ -89,7 +89,7 @@ class RematPlan:
         return version in self.recomputed or self._is_never_taped(version)
 
     def is_private(self, source: ValueVersion, user: ValueVersion) -> bool:
-        """Whether the source is recomputed, into new memory, each time and only for that user."""
+        """Whether the plan recomputes the source, into new memory, for that user alone."""
         is_new = source in self.recomputed and not is_view(self.maker(source))
         return is_new and self._users[source] == 1 and source.region is user.region
 
@@ -171,11 +171,10 @@ class RematPlan:
 
         Otherwise n accesses to single elements could come to cost n copies.
         """
-        base = self.timeline.base(version.value)
-        node = base.node
-        is_made_here = self.timeline.home.get(node) is version.region if node else False
-        is_new = is_made_here and node is not None and not (node.regions or node.effects.shares)
-        return is_new or not fills_vectors(version.value)
+        node = self.timeline.base(version.value).node
+        is_new = node is not None and not (node.regions or node.effects.shares)
+        is_here = node is not None and self.timeline.home.get(node) is version.region
+        return (is_new and is_here) or not fills_vectors(version.value)
 
 
 def _is_whole(view: Node) -> bool:

@@ -219,8 +219,11 @@ class Tape(Arithmetic):
         if plan.overwrites_all(store):
             return self.new(type_, shape, given[0])
         before = plan.sources(version)[base]
+        is_reused = plan.is_private(before, version) and before not in self._found
         array = self._get(before)
-        if not plan.is_private(before, version):
+        if is_reused:
+            del self._found[before]  # The plan does not foresee a replay, which may ask for it too.
+        else:
             array = self.new(type_, shape, array)
         window = array
         for view in self.timeline.views(next(values_in(store.operands[0])))[1]:

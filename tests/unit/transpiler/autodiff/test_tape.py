@@ -72,6 +72,39 @@ def test_a_costly_result_is_taped_while_the_tape_fits_its_budget():
     assert stacks(gradient_text(relax, x, 10, memory=100_000)) == ["f64[?]"]
 
 
+def test_a_replay_sees_an_array_as_it_was_before_a_later_store():
+    def shifted(x, steps):
+        offset, u = x + 1.0, x * 1.0
+        for _ in range(steps):
+            u = np.sin(u) + offset
+        offset[1:] = 0.5
+        return (u * offset).sum() + x @ x
+
+    assert_complex_step(shifted, np.linspace(0, 1, 100), 50, memory=3000)
+
+
+def test_a_large_table_has_no_rows_for_a_branch():
+    def seldom(x):
+        total = x[0]
+        for i in range(len(x)):
+            if x[i] > 1:
+                total = np.sin(total)
+        return total
+
+    assert not stacks(gradient_text(seldom, np.ones(9)))
+    assert stacks(gradient_text(seldom, np.ones(4_000_000), memory=10**9)) == ["f64"]
+
+
+def test_checkpoints_drop_the_tape_of_an_array_without_axes():
+    def relax(x, steps):
+        y = np.array(x[0])
+        for _ in range(steps):
+            y[...] = np.sin(y) + x[1]
+        return y * y
+
+    assert_complex_step(relax, np.array([0.3, 0.4]), 100, memory=200)
+
+
 def test_reads_of_single_elements_never_tape_their_whole_array():
     def sweep(x):
         for i in range(1, len(x)):

@@ -76,3 +76,36 @@ def test_work_in_one_arm_is_carried_through_the_other():
 )
 def test_other_work_stays(old, new):
     assert_rewrites(hoist_invariants, SCALING.replace(old, new))
+
+
+def test_hoisted_work_has_its_own_copy_of_a_cheap_operand():
+    before = """
+        program f(%x: f64[%n], %y: f64[%n])
+          loop %n
+            with %i: i64
+            %0: f64[%n] = negative %y
+            %1: f64[%n] = add %x, %0
+            %2: f64[%n] = exp %0
+            %3: f64[%n] = add %1, %2
+            set_value %x, %3
+            yield True
+          return None
+    """
+    after = """
+        program f(%x: f64[%n], %y: f64[%n])
+          %0: bool, %1: f64[%n] = loop %n, undefined, undefined
+            with %i: i64, %2: bool, %3: f64[%n]
+            %4: f64[%n] = negative %y
+            %5: f64[%n] = add %x, %4
+            %6: f64[%n] = if %2
+              yield %3
+            else
+              %7: f64[%n] = negative %y
+              %8: f64[%n] = exp %7
+              yield %8
+            %9: f64[%n] = add %5, %6
+            set_value %x, %9
+            yield True, True, %6
+          return None
+    """
+    assert_rewrites(hoist_invariants, before, after)
