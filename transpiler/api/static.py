@@ -48,6 +48,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 class StaticFunction(Dispatcher[P, R]):
     """What `to_static` returns."""
 
+    __text_signature__ = "(*args, **kwargs)"  # For `inspect`, where it does not follow wrappers.
+
     def __init__(
         self, function: Callable[P, R], full_graph: bool, backend: str, exact: bool = False
     ) -> None:

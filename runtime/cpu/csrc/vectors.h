@@ -108,6 +108,15 @@ TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *
     *(lanes *)(array + count) = array[0] - (lanes){0};                                  \
 })
 
+/* For the points that follow `count` which lie from `first` to `end`, if those share cache lines. */
+TS_HELPER __attribute__((noinline)) void ts_prefetch_next(const void *first, const void *end, int64_t count) {
+    uintptr_t bytes = (uintptr_t)end - (uintptr_t)first;
+    for (uintptr_t k = 0; k < bytes && bytes <= 64 * count; k += 64) {
+        __builtin_prefetch((char *)end + k, 0, 2);
+        __asm__ volatile(""); /* Or gcc would take the function to do nothing. */
+    }
+}
+
 #include "arg_extremes.h"
 
 #define TS_EACH_1(a, b) a

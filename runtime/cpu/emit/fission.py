@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from tostatic.runtime.codegen.expressions import LoopRange
-from tostatic.runtime.codegen.scalars import c_type, libm_suffix
+from tostatic.runtime.codegen.scalars import c_type, element_type, libm_suffix
 from tostatic.runtime.codegen.syntax import declare
 from tostatic.runtime.loops.expressions import Expr, Load
 from tostatic.runtime.loops.schedules import tree
@@ -34,7 +34,7 @@ class FissionEmitter(MaskEmitter):
         if copied := [each for each in fission.inputs if each not in fission.rows]:
             with self.loop_over(strip, self.vector_hint()):
                 self._put(arrays, copied, strip)
-        rows = {load: self._start_of(load, strip) for load in fission.rows}
+        rows = {load: self._address(load, strip, strip.start) for load in fission.rows}
         count = self.temporary("int64_t", strip.length)
         whole = self.temporary("int64_t", f"TS_WHOLE_VECTORS({count}, {fission.lane_bytes})")
         with self.inside(f"if ({whole} != {count})"):
@@ -43,7 +43,10 @@ class FissionEmitter(MaskEmitter):
             padded = (array for each in fission.inputs for array in arrays[each])
             self.lines.extend(f"TS_PAD({a}, {count}, {fission.lane_bytes});" for a in padded)
         arrays |= {load: [row] for load, row in rows.items()}
-        for part in fission.parts:
+        for number, part in enumerate(fission.parts):
+            for load in fission.prefetched[number :: len(fission.parts)]:
+                first, end = (self._address(load, strip, at) for at in (strip.start, strip.stop))
+                self.lines.append(f"ts_prefetch_next({first}, {end}, {count});")
             points = LoopRange(strip.loop_vars, "0", whole)
             with self.loop_over(points, self.vector_hint()):
                 self._take(arrays, part.operands, points)
@@ -52,10 +55,10 @@ class FissionEmitter(MaskEmitter):
             self._take(arrays, fission.results, strip)
             self.emit(last.body)
 
-    def _start_of(self, row: Load, strip: LoopRange) -> str:
-        name = self.temporary(f"const {c_type(row.dtype)} *", "0")
-        with self.inside("", binds=strip.at(strip.start)):
-            self.lines.append(f"{name} = &{self.element(row.array, row.index)};")
+    def _address(self, load: Load, strip: LoopRange, position: str) -> str:
+        name = self.temporary(f"const {element_type(load.dtype)} *", "0")
+        with self.inside("", binds=strip.at(position)):
+            self.lines.append(f"{name} = &{self.element(load.array, load.index)};")
         return name
 
     def _arrays_for(self, expr: Expr, lane_bytes: int) -> list[str]:

@@ -4,7 +4,7 @@ A processor looks only a hundred or so instructions ahead. In a longer body each
 its own divisions and calls, while the next has not begun. So the chain is cut into short loops over
 one strip, which pass their values on through the stack. Each point gets the same bits as before.
 
-Only the first loop loads and only the last stores. Those between them run over whole vectors, so
+A first loop copies the inputs, and a last one stores. Those between them run over whole vectors, so
 the compiler writes the arithmetic once, and not again for the points that are left over.
 """
 
@@ -23,7 +23,7 @@ from .tree import Body, Fission, For, Part, Strips
 POINTS = 64  # Of a strip. The values of all the parts then fit the first cache.
 _PART = 22  # The latency of one part, in additions.
 _LEAST = 45  # That of the shortest chain which is worth the copies.
-_MOST_HELD = 256  # Values on the stack.
+_MOST_HELD = 128  # Values on the stack.
 
 
 def split_chains(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
@@ -36,14 +36,28 @@ def split_chains(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
     if max(remaining.values(), default=0) < _LEAST:
         return body
     parts, inputs = _parts(_places(remaining), results, var)
-    rows = tuple(
-        e for e in inputs if isinstance(e, Load) and e.dtype.char in "fd" and is_row(e, var)
-    )
-    fission = Fission(loop, inputs, rows, parts, results, _lane_bytes([*inputs, *chain]), body)
+    rows = tuple(each for each in inputs if isinstance(each, Load) and _is_real_row(each, var))
+    prefetched, lane_bytes = _in_bursts(kernel, inputs, var), _lane_bytes([*inputs, *chain])
+    fission = Fission(loop, inputs, rows, parts, prefetched, results, lane_bytes, body)
     is_cheap = len(fission.held) <= _MOST_HELD and _cost_within(inputs, var) <= _PART
     if not (is_cheap and all(map(_can_be_held, kernel.expressions))):
         return body
     return (Strips(loop, integer(POINTS), (fission,)),)
+
+
+def _is_real_row(load: Load, var: LoopVar) -> bool:
+    return load.dtype.char in "fd" and is_row(load, var)
+
+
+def _in_bursts(kernel: Kernel, inputs: Sequence[Expr], var: LoopVar) -> tuple[Load, ...]:
+    """One access to each array of records or complex numbers.
+
+    They are copied in a burst, with no arithmetic to hide the time that memory takes.
+    """
+    stored = (Load(write.target, write.index) for write in kernel.stores)
+    direct = (e for e in (*inputs, *stored) if isinstance(e, Load) and not e.parts)
+    wide = (e for e in direct if e.dtype.kind in "fc" and var in e.free)
+    return tuple({each.array: each for each in wide if not _is_real_row(each, var)}.values())
 
 
 def _lane_bytes(values: Iterable[Expr]) -> int:

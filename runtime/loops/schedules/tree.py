@@ -297,6 +297,7 @@ class Fission(Nesting):
     inputs: tuple[Expr, ...]
     rows: tuple[Load, ...]  # The inputs that are read in place, if the strip is whole vectors.
     parts: tuple[Part, ...]
+    prefetched: tuple[Load, ...]  # For the next strip, between the parts. Some stand for stores.
     results: tuple[Expr, ...]
     lane_bytes: int  # Booleans and narrower integers are held in so many.
     body: Body

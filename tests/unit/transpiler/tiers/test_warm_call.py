@@ -77,5 +77,5 @@ def test_it_can_be_inspected():
     compiled(np.ones(3))
     assert inspect.signature(compiled) == inspect.signature(scaled)
     assert [*inspect.signature(method).parameters] == ["x"]
-    assert inspect.getfullargspec(method).varargs == "args"
+    assert {inspect.getfullargspec(each).varargs for each in (compiled, method)} == {"args"}
     assert type(method).__call__(method, 2.0) == method.__call__(2.0) == 6.0
