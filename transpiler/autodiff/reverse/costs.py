@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Value
-from tostatic.program.ops import Gather, Map, Reduce, SetValue
+from tostatic.program.ops import Gather, Map, Reduce, SetElement, SetValue
 from tostatic.program.ops.control import phis
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.values import TRUE, dtype_of, is_array, known
@@ -16,6 +16,7 @@ _GUESS = 200  # For a length or a trip count that is not known.
 _FEW_ELEMENTS = 64  # Up to here a constant shape is worked on one element at a time.
 _GATHER = 4  # Additions for each element.
 _COMPLEX = 4  # How much more a complex function costs than a real one.
+_ALONE = 16  # How much more an operation costs if it is not done in vectors.
 # A constant power is made of products and square roots, by the eighths in its exponent.
 _POWERS: dict[float, int] = {0: 2, 4: 10, 2: 18, 6: 18, 1: 26, 3: 26, 5: 26, 7: 26}
 _ARRAY_OVERHEAD = 64  # Bytes.
