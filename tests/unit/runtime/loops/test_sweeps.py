@@ -62,6 +62,33 @@ def test_a_periodic_neighbour_is_an_offset_round_the_ring():
     assert "[-1..1]" in first and "[%1 - 1]" in first and "[-%1 + 1]" in first
 
 
+def delayed(u, steps, limit):
+    past = [u.copy(), u.copy()]
+    for step in range(steps):
+        old = past.pop(0)
+        u[1:-1] += 0.1 * (u[2:] - 2 * old[1:-1] + past[-1][:-2])
+        past.append(u.copy())
+        if step == limit:
+            raise ValueError(past[0][5, 5])
+    return past
+
+
+@pytest.mark.parametrize("limit", [-1, 6])
+def test_arrays_go_on_and_off_a_list_while_their_stages_wait(limit, monkeypatch):
+    monkeypatch.setenv("TOSTATIC_NUM_THREADS", "3")
+    compiled = to_static(delayed, backend="native", full_graph=True)
+    outcomes = []
+    for function in (compiled, delayed):
+        u = grids(601, 307)[0]
+        try:
+            outcomes.append([u, *function(u, 11, limit)])
+        except ValueError as error:
+            outcomes.append([u, *error.args])
+    for found, expected in zip(*outcomes, strict=True):
+        np.testing.assert_array_equal(found, expected)
+    assert shape_of(delayed, u, 11, limit)[-1] == "drain"
+
+
 def colours(u, v):
     u[1:-1:2] = u[:-2:2] + u[2::2]
     u[2:-1:2] = u[1:-2:2] + u[3::2]
