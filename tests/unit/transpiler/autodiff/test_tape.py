@@ -88,7 +88,7 @@ def test_a_large_table_has_no_rows_for_a_branch():
         total = x[0]
         for i in range(len(x)):
             if x[i] > 1:
-                total = np.sin(total)
+                x[i] = total = np.sin(np.sin(total))
         return total
 
     assert not stacks(gradient_text(seldom, np.ones(9)))
@@ -237,6 +237,7 @@ STATEMENTS = [
     "w = np.empty_like(u); w[:] = v * s; w[::2] += u[::2]; u[:] = np.sin(w) * w[0] / 2",
     "u[{i} % n] = np.sin(u[0] * v[{i} % n])",
     "u[{i} % n] += 0.1 * u[0]; u[1] -= 0.1 * u[{i} % n]; u[0] *= np.cos(u[1]); u[1] += u[::-1][1]",
+    "u += 0.1 * c; s = s + 0.1 * c[1]",
     "u, v = v, u",
     "s = np.sin(s * u[{i} % n]) + 0.5",
     "s = np.cos((u * v).mean() + s * t[1])",
@@ -275,8 +276,10 @@ def test_random_nests(seed, tmp_path):
     lines = [
         "u, v, s, n, i0 = x * 1.0, np.cos(x), x[0], len(x), 1",
         "t = np.array([s, x[-1], s * s]); m = np.outer(t[:2], t[1:])",
+        "c = x * x",
         *random_block(rng, 0),
-        "return (u * v).sum() + s + t.sum() + m.sum()",
+        "c[1:] = s; t[0] = c[0]",
+        "return (u * v * c).sum() + s + t.sum() + m.sum()",
     ]
     path = tmp_path / "nest.py"
     path.write_text("\n    ".join(["import numpy as np\ndef nest(x, rounds):", *lines]))
