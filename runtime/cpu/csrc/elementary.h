@@ -7,6 +7,7 @@
 
 typedef double ts_doubles __attribute__((vector_size(64)));
 typedef long long ts_words __attribute__((vector_size(64)));
+typedef int ts_ints __attribute__((vector_size(64)));
 typedef float ts_floats __attribute__((vector_size(64)));
 
 /* <immintrin.h> takes longer to compile than most programs. A 4 asks for the usual rounding. */
@@ -22,6 +23,7 @@ typedef float ts_floats __attribute__((vector_size(64)));
 
 enum { TS_EQUAL, TS_BELOW };
 enum { TS_NANS = 0x81, TS_ZEROS = 0x06, TS_INFINITIES = 0x18, TS_NEGATIVES = 0x40 };
+enum { TS_SPECIAL_BASES = TS_NANS | TS_ZEROS | TS_INFINITIES | TS_NEGATIVES };
 
 /* A number in two parts, of which the second is what rounding has left of the first. */
 typedef struct { ts_doubles high, low; } ts_twofold;
@@ -133,7 +135,7 @@ TS_INLINE ts_doubles ts_own_pow(ts_doubles x, ts_doubles y) {
     ts_doubles low = TS_FMA(y, parts.high - logarithm + parts.low, TS_FMA(y, logarithm, -product));
     low = TS_WHERE(TS_COMPARE(TS_SIZE(product), BELOW, TS_FAR), low, 0);
     ts_doubles power = ts_exp_of_sum(product, &low);
-    int is_special = TS_IS(x, TS_NANS | TS_ZEROS | TS_INFINITIES | TS_NEGATIVES) | TS_IS(y, TS_NANS | TS_INFINITIES);
+    int is_special = TS_IS(x, TS_SPECIAL_BASES) | TS_IS(y, TS_NANS | TS_INFINITIES);
     return __builtin_expect(is_special, 0) ? ts_special_powers(x, y, power) : power;
 }
 
@@ -146,22 +148,79 @@ TS_INLINE ts_doubles ts_own_tanh(ts_doubles x) {
     return (ts_doubles)((ts_words)(grown / (grown + 2)) | TS_SIGN(x));
 }
 
-#define TS_FLOATS(name, ...) __builtin_ia32_##name##ps512_mask(__VA_ARGS__, -1, 4)
+TS_INLINE ts_doubles ts_own_exp(ts_doubles x) { return ts_exp_of_sum(x, 0); }
 
-/* Like the double one, but with whole n and no table. */
-TS_INLINE ts_floats ts_own_expf(ts_floats x) {
-    const ts_floats one = 1 - (ts_floats){0};
-    x = TS_FLOATS(max, one * -200, TS_FLOATS(min, one * 200, x, x), x);
-    ts_floats n = TS_FLOATS(vfmadd, x, one * 0x1.715476p0f, one * 0x1.8p23f) - 0x1.8p23f;
-    ts_floats r = TS_FLOATS(vfmadd, n, one * -0x1.62e4p-1f, x);
-    r = TS_FLOATS(vfmadd, n, one * -0x1.7f7d1cp-20f, r);
-    ts_floats r2 = r * r, series = TS_FLOATS(vfmadd, r, one / 5040, one / 720);
-    series = TS_FLOATS(vfmadd, r2, series, TS_FLOATS(vfmadd, r, one / 120, one / 24));
-    series = TS_FLOATS(vfmadd, r2, series, TS_FLOATS(vfmadd, r, one / 6, one / 2));
-    return TS_FLOATS(scalef, TS_FLOATS(vfmadd, r2, series, r) + 1, n, n);
+/* ---- The same ways for floats, which need fewer terms. ---- */
+
+#define TS_ALLF(number) ((number) - (ts_floats){0})
+#define TS_FMAF(a, b, c) __builtin_ia32_vfmaddps512_mask(TS_ALLF(a), TS_ALLF(b), TS_ALLF(c), -1, 4)
+#define TS_LANEWISEF(name, ...) __builtin_ia32_##name##ps512_mask(__VA_ARGS__, TS_ALLF(0), -1, 4)
+#define TS_ISF(a, classes) __builtin_ia32_fpclassps512_mask(a, classes, -1)
+#define TS_LOG_2F 0x1.62e4p-1f
+#define TS_LOG_2_LOWF 0x1.7f7d1cp-20f
+#define TS_FARF 200.f
+
+static const ts_floats ts_roots_of_2f = {
+    0x1p+0, 0x1.0b5586p+0, 0x1.172b84p+0, 0x1.2387a6p+0, 0x1.306fep+0, 0x1.3dea64p+0,
+    0x1.4bfdaep+0, 0x1.5ab07ep+0, 0x1.6a09e6p+0, 0x1.7a1148p+0, 0x1.8ace54p+0, 0x1.9c4918p+0,
+    0x1.ae89fap+0, 0x1.c199bep+0, 0x1.d5818ep+0, 0x1.ea4afap+0,
+};
+static const ts_floats ts_roots_of_2_lowf = {
+    0, 0x1.9f3122p-25, -0x1.c15742p-27, 0x1.ceac48p-25, 0x1.4636e2p-25, 0x1.824684p-25,
+    -0x1.593abcp-25, -0x1.5bd5ecp-27, 0x1.9fcef4p-26, -0x1.829fdp-25, 0x1.15506ep-27, 0x1.51f848p-27,
+    -0x1.a94b14p-26, -0x1.3d56b2p-27, -0x1.822dbcp-27, 0x1.52486cp-27,
+};
+/* The high parts are multiples of 2^-16. */
+static const ts_floats ts_logarithmsf = {
+    0, -0x1.f0ap-5, -0x1.e27p-4, -0x1.5ffp-3, -0x1.c9p-3, -0x1.1674p-2,
+    -0x1.4618p-2, -0x1.739cp-2, -0x1.9f34p-2, -0x1.c9p-2, -0x1.f128p-2, -0x1.0be8p-1,
+    -0x1.1e86p-1, -0x1.307ep-1, -0x1.41d8p-1, -0x1.52a2p-1,
+};
+static const ts_floats ts_logarithms_lowf = {
+    0, -0x1.86008cp-20, -0x1.db8abcp-22, -0x1.83853cp-18, 0x1.070cacp-20, -0x1.cababap-18,
+    -0x1.78438cp-19, -0x1.7f6bbep-18, 0x1.c13406p-18, 0x1.070cacp-19, -0x1.ebf5ep-19, 0x1.a37b5ap-18,
+    0x1.431f7ep-22, 0x1.19961ep-18, -0x1.fd08cep-18, -0x1.a4cb78p-18,
+};
+
+TS_INLINE ts_floats ts_exp_of_sumf(ts_floats x, const ts_floats *low) {
+    x = TS_LANEWISEF(max, TS_ALLF(-TS_FARF), TS_LANEWISEF(min, TS_ALLF(TS_FARF), x));
+    ts_floats shifted = TS_FMAF(x, 1 / (TS_LOG_2F + TS_LOG_2_LOWF), 0x1.8p19f), n = shifted - 0x1.8p19f;
+    ts_floats r = TS_FMAF(n, -TS_LOG_2F, x);
+    r = low ? r + TS_FMAF(n, -TS_LOG_2_LOWF, *low) : TS_FMAF(n, -TS_LOG_2_LOWF, r);
+    ts_floats series = TS_FMAF(r * r, TS_FMAF(r, TS_FMAF(r, 1.f / 24, 1.f / 6), 1.f / 2), r);
+    ts_floats root = __builtin_shuffle(ts_roots_of_2f, (ts_ints)shifted);
+    ts_floats rest = TS_FMAF(root, series, __builtin_shuffle(ts_roots_of_2_lowf, (ts_ints)shifted));
+    return TS_LANEWISEF(scalef, root + rest, n);
 }
 
-TS_INLINE ts_doubles ts_own_exp(ts_doubles x) { return ts_exp_of_sum(x, 0); }
+TS_INLINE ts_floats ts_own_expf(ts_floats x) { return ts_exp_of_sumf(x, 0); }
+
+TS_INLINE ts_floats ts_special_powersf(ts_floats x, ts_floats y, ts_floats power) {
+    union { ts_floats all; float __attribute__((vector_size(32))) half[2]; } a = {x}, b = {y}, c = {power};
+#define TS_WIDE(floats) __builtin_ia32_cvtps2pd512_mask(floats.half[k], TS_ALL(0), -1, 4)
+    for (int k = 0; k < 2; k++) {
+        ts_doubles wide = ts_special_powers(TS_WIDE(a), TS_WIDE(b), TS_WIDE(c));
+        c.half[k] = __builtin_ia32_cvtpd2ps512_mask(wide, c.half[k], -1, 4);
+    }
+    return c.all;
+}
+
+TS_INLINE ts_floats ts_own_powf(ts_floats x, ts_floats y) {
+    ts_floats mantissa = TS_LANEWISEF(getmant, x, 4);
+    ts_floats inverse = __builtin_ia32_rcp14ps512_mask(mantissa, mantissa, -1) + 0x1.8p18f - 0x1.8p18f;
+    ts_floats n = TS_LANEWISEF(getexp, x) - TS_LANEWISEF(getexp, inverse), r = TS_FMAF(mantissa, inverse, -1);
+    ts_floats base = TS_FMAF(n, TS_LOG_2F, __builtin_shuffle(ts_logarithmsf, (ts_ints)inverse >> 19));
+    ts_floats rest = TS_FMAF(n, TS_LOG_2_LOWF, __builtin_shuffle(ts_logarithms_lowf, (ts_ints)inverse >> 19));
+    ts_floats r2 = r * r, linear = base + r;
+    ts_floats series = TS_FMAF(r2, TS_FMAF(r, -1.f / 6, 1.f / 5), TS_FMAF(r, -1.f / 4, 1.f / 3));
+    rest = TS_FMAF(r2, TS_FMAF(r, series, -0.5f), base - linear + r + rest);
+    ts_floats logarithm = linear + rest, product = y * logarithm;
+    ts_floats low = TS_FMAF(y, linear - logarithm + rest, TS_FMAF(y, logarithm, -product));
+    low = TS_LANEWISEF(max, TS_LANEWISEF(min, low, TS_ALLF(1)), TS_ALLF(-1)); /* Only far out is it large. */
+    ts_floats power = ts_exp_of_sumf(product, &low);
+    int is_special = TS_ISF(x, TS_SPECIAL_BASES) | TS_ISF(y, TS_NANS | TS_INFINITIES);
+    return __builtin_expect(is_special, 0) ? ts_special_powersf(x, y, power) : power;
+}
 
 /* A program has one copy of each, from the units with its kernels. */
 #define TS_OWN(count, type, name)                                                     \

@@ -18,7 +18,7 @@ _BY_CONDITION = {
     "AVX512": "cbrt",  # See `ts_cbrt`.
 }
 # Those that `elementary.h` has for AVX-512.
-_OWN = {"exp": "double", "log": "double", "pow": "double", "tanh": "double", "expf": "float"}
+_OWN = dict.fromkeys(["exp", "log", "pow", "tanh"], "double") | {"expf": "float", "powf": "float"}
 _WIDTHS = (("double", ""), ("float", "f"))
 _BINARY = ("pow", "hypot", "atan2")
 _NAMES = " ".join(["ts_pow", "ts_lane_fmod", *_BY_CONDITION.values()]).split()
@@ -50,7 +50,7 @@ def calls_in(kernel: str) -> frozenset[str]:
 def vector_declarations(called: frozenset[str]) -> list[str]:
     """The lines that every part of a program begins with, if its vector loops make these calls."""
     ours = [
-        f"TS_OWN({1 + (name in _BINARY)}, {ctype}, {name})"
+        f"TS_OWN({1 + name.startswith(_BINARY)}, {ctype}, {name})"
         for name, ctype in _OWN.items()
         if name in called
     ]

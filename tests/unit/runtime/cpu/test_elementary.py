@@ -28,15 +28,16 @@ SPECIALS = np.array([SIZES, np.negative(SIZES)]).ravel()
 
 @to_static(backend="native", full_graph=True)
 def functions(x, y):
-    return np.exp(x), np.log(x), np.tanh(x), x**y, np.exp(x.astype(np.float32))
+    a, b = x.astype(np.float32), (y / 8).astype(np.float32)
+    return np.exp(x), np.log(x), np.tanh(x), x**y, np.exp(a), a**b
 
 
 def units_off(x, y):
     """The largest error of each function. What is not finite, or is zero, must be just that."""
     worst = []
     with np.errstate(all="ignore"):
-        wide, narrow = x.astype(np.longdouble), x.astype(np.float32).astype(float)
-        truths = np.exp(wide), np.log(wide), np.tanh(wide), wide**y, np.exp(narrow)
+        wide, (a, b) = x.astype(np.longdouble), np.float32([x, y / 8]).astype(float)
+        truths = np.exp(wide), np.log(wide), np.tanh(wide), wide**y, np.exp(a), a**b
         for got, truth in zip(functions(x, y), truths, strict=True):
             rounded = truth.astype(got.dtype)
             is_usual = np.isfinite(rounded) & (rounded != 0)
@@ -47,7 +48,7 @@ def units_off(x, y):
 
 
 def test_special_values():
-    x, y = (each.ravel() for each in np.meshgrid(SPECIALS, SPECIALS))
+    x, y = (each.ravel() for each in np.meshgrid(SPECIALS, [*SPECIALS, 8, 24, -24]))
     assert (units_off(x, y) <= 4).all()
 
 
@@ -62,3 +63,11 @@ def test_whole_powers_are_exact():
     base, exponent = (each.ravel() for each in np.mgrid[-12:13, 0:15])
     powers = functions(base.astype(float), exponent.astype(float))[3]
     assert powers.tolist() == (base**exponent).tolist()
+    powers, is_small = functions(base.astype(float), 8.0 * exponent)[5], abs(base**exponent) < 2**24
+    assert powers[is_small].tolist() == (base**exponent)[is_small].tolist()
+
+
+def test_the_best_flags_build_them():
+    """A build that has had to fall back to others is not kept."""
+    functions(np.ones(99), np.ones(99))
+    assert functions._latest.built
