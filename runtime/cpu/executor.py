@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tostatic.program.recipes import Made, ObjectRecipe
+from tostatic.program.recipes import Literal, Made, ObjectRecipe, Slot
+from tostatic.program.types import Scalar
 from .. import cache
 from ..boundary import MISS, Deoptimize, Executable, Stats, fail
 from ..forks import NO_FORK
@@ -99,9 +100,24 @@ class _Exits(dict[int, int]):
 
 
 def _site_row(site: Site, stats: Stats, has_stores: bool) -> SiteRow:
+    if site.kind is SiteKind.RETURN and not has_stores and _is_plain(site):
+        row = _row(site, getattr(site.action, "dtype", None))
+        row.is_plain = True
+        return row
     if site.kind is SiteKind.RETURN or site.kind >= SiteKind.STORE_EXTERNAL:
         return _row(site, filler(_recipe(site), is_alone=not has_stores))
     return _row(site, *host_calls.handlers(site, stats))
+
+
+def _is_plain(site: Site) -> bool:
+    """Whether the result is None, or the one operand: as it is, or as a float64 or an int64."""
+    if isinstance(site.action, Literal):
+        return site.action.value is None and not site.operands
+    if not isinstance(slot := site.action, Slot) or len(site.operands) != 1:
+        return False
+    return slot.dtype is None or (
+        slot.dtype.char in "dl" and site.operands[0] == Scalar(slot.dtype)
+    )
 
 
 def _row(

@@ -47,7 +47,7 @@ class SiteRow(ctypes.Structure):
         ("conform", py_object),
         ("operands", POINTER(TypeRow)),
         ("results", ResultsRow),
-        *_ints("kind", "store_slot", "operand_count"),
+        *_ints("kind", "store_slot", "operand_count", "is_plain"),
     ]
 
 

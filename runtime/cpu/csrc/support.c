@@ -26,6 +26,7 @@ typedef struct {
     const ts_type *operands;
     ts_results results;
     int kind, store_slot, operand_count;
+    int is_plain; /* It returns its one operand, or None. The handler is a NumPy scalar's dtype, or None. */
 } ts_site;
 
 typedef struct {
@@ -233,6 +234,13 @@ static PyObject *box_operands(python_call *call, const ts_site *site, const ts_s
     return operands;
 }
 
+/* The slot of a float64 or an int64 is its element. */
+static PyObject *box_result(ts_call *call, const ts_site *site, const ts_slot *from) {
+    if (!site->operand_count) return Py_NewRef(&_Py_NoneStruct);
+    if (site->handler == &_Py_NoneStruct) return box(call, site->operands, from);
+    return PyArray_Scalar(from, site->handler, NULL);
+}
+
 static PyObject *handle(python_call *call, const ts_site *site, const ts_slot *from, PyObject *made) {
     PyObject *operands = made ? box_operands(call, site, from) : NULL;
     PyObject *result =
@@ -347,6 +355,7 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
     base->ticks = TICKS;
     if (!site->handler && !(site = address_for(call->program->find_exit, number))) return TS_RAISED;
     if (site->kind == PURE_CALL) return host_call(call, site, operands, results);
+    if (site->is_plain) return (call->result = box_result(base, site, operands)) ? TS_DONE : TS_RAISED;
     PyObject *made = call->made ? call->made : PyDict_New();
     bool ready = site->kind == RAISE || write_back(call, made, site->kind != PYTHON_CALL);
     if (ready && site->kind != PYTHON_CALL) ready = (call->result = handle(call, site, operands, made));

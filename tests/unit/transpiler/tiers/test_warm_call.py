@@ -79,3 +79,10 @@ def test_it_can_be_inspected():
     assert [*inspect.signature(method).parameters] == ["x"]
     assert {inspect.getfullargspec(each).varargs for each in (compiled, method)} == {"args"}
     assert type(method).__call__(method, 2.0) == method.__call__(2.0) == 6.0
+
+
+def test_a_single_result_has_its_type():
+    functions = [lambda x: x[0] + 1, lambda x: x[0].item(), lambda x: x[0] > 0, lambda x: x[1:]]
+    for function, dtype in zip(functions * 2, "dlfdlfdl", strict=True):
+        x = np.arange(3).astype(dtype)
+        assert repr(native(function)(x)) == repr(function(x))
