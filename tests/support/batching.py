@@ -16,7 +16,7 @@ from tostatic.runtime.reference import Reference
 from tostatic.transpiler import pipeline
 
 GLOBAL_NAME = re.compile(
-    r"\b(?=kernel(?:\d|_[0-9a-f]{40})|loop_body[\d_]|library_call\d|ts_program\b)"
+    r"\b(?=kernel(?:\d|_[0-9a-f]{40})|loop_body[\d_]|library_call\d|shared_ts_|ts_program\b)"
 )
 
 
