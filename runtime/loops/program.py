@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from tostatic.program.program import Program
 from tostatic.program.quick_dataclass import dataclass
 from .dependence import DependenceGraph
@@ -20,7 +18,7 @@ class LoopProgram:
     graph: DependenceGraph
     entry: Block
     body: Block
-    schedules: Mapping[Kernel, Schedule]  # Each is made when it is first asked for.
+    schedules: dict[Kernel, Schedule]  # Each is made when it is first asked for.
 
     def kernels(self) -> list[Kernel]:
         """The kernels that have loops, at every depth."""

@@ -30,6 +30,7 @@ from .transforms.piecewise import join_piecewise_fills
 from .transforms.right_looking import look_right
 from .transforms.row_blocks import block_rows
 from .transforms.scalar_replacement import replace_scalars
+from .transforms.short_calls import inline_short_versions
 from .transforms.sibling_reductions import fuse_reductions
 from .transforms.split import split_at_pivot
 from .transforms.sweeps import form_sweeps
@@ -48,6 +49,7 @@ FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (
     predict_divisions,
     block_rows,
     form_sweeps,
+    inline_short_versions,
 )
 
 

@@ -118,6 +118,8 @@ class LoopPrinter:
         match statement:
             case tree.For(loop, _, is_vector):
                 return f"{'vector ' * is_vector}for {self.ranges(loop)}"
+            case tree.InCaller(_, most):
+                return f"in the caller, for 1 to {most} points"
             case tree.Versions(test):
                 return f"if {self.expr(test)}"
             case tree.Strips(loop, length):

@@ -9,6 +9,7 @@ from .licm import hoist_invariants
 from .list_moves import recognise_list_moves
 from .predication import predicate_masks
 from .ranges import propagate_ranges
+from .slice_checks import hoist_slice_checks
 from .traps import merge_traps
 from .unroll import unroll_column_loops
 
@@ -19,6 +20,7 @@ PASSES: Sequence[Callable[[Program], object]] = (
     unroll_column_loops,
     propagate_ranges,
     bound_carried_integers,
+    hoist_slice_checks,
     hoist_invariants,
     recognise_list_moves,
 )

@@ -27,9 +27,7 @@ class IdiomEmitter(StripEmitter):
                 rest = self.temporary("int64_t", f"{span.stop} - (({span.length}) & {lanes - 1})")
                 with self.inside(f"if ({span.start} < {rest})"):
                     self._in_lanes(span._replace(stop=rest), terms, lanes, is_whole=True)
-                with self.loop_over(span._replace(start=rest)):
-                    self.statement(tree.Accumulate(terms))
-                    self.lines.append('__asm__("");')  # It keeps gcc from vectorising the loop.
+                self.scalar_loop(span._replace(start=rest), (tree.Accumulate(terms),))
             case tree.InLanes(loop, terms, lanes):
                 self._in_lanes(self.range_of(loop), terms, lanes)
             case tree.Search(loop, total, value):
@@ -37,6 +35,11 @@ class IdiomEmitter(StripEmitter):
                 search(self.running(total), value, self.range_of(loop))
             case _:
                 super().statement(statement)
+
+    def scalar_loop(self, span: LoopRange, point: tree.Body) -> None:
+        with self.loop_over(span):
+            self.emit(point)
+            self.lines.append('__asm__("");')  # It keeps gcc from vectorising the loop.
 
     def _copy(self, copy: tree.Copy) -> None:
         span, (write,), (load,) = self.range_of(copy.loop), copy.writes, copy.expressions

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from tostatic.program.bounds import limits
 from tostatic.program.ir import AXIS_RANGE, Affine, Value
+from tostatic.runtime.codegen.accumulators import accumulators_of
 from tostatic.runtime.codegen.names import CNames, product, total
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.statements import StatementEmitter
@@ -14,7 +15,7 @@ from tostatic.runtime.loops.access import costs
 from tostatic.runtime.loops.ir import Kernel, Sweep, Write
 from tostatic.runtime.loops.lane_ir import Lanes
 from tostatic.runtime.loops.schedules.kernel import settled_totals
-from tostatic.runtime.loops.schedules.tree import Schedule
+from tostatic.runtime.loops.schedules.tree import InCaller, Schedule
 from ..artifact import KernelText
 from ..routines import RoutineTable
 from .abi import CVariable
@@ -46,6 +47,9 @@ class KernelEmitter:
         """The lines that run a kernel in the entry function. Its scalar results get names."""
         if kernel.is_inline:
             return self._inline(kernel)
+        match self.schedules[kernel].body:
+            case (InCaller() as versions,):
+                return self._inline_if_short(kernel, versions)
         launch, results = self.called(kernel)
         return launch + results
 
@@ -83,6 +87,23 @@ class KernelEmitter:
             text, ctype = nest.value(write.value), c_type(write.value.dtype)
             self._name(write, text if text.isidentifier() else nest.temporary(ctype, text))
         return nest.lines
+
+    def _inline_if_short(self, kernel: Kernel, versions: InCaller) -> list[str]:
+        """An empty loop is left to the call, as a load that is hoisted from it may be invalid."""
+        site, accs = StatementEmitter(self.names), accumulators_of(kernel)
+        results = {write: self.names.fresh("t") for write in accs}
+        site.lines.extend(declare(c_type(accs[w].result_dtype), n) for w, n in results.items())
+
+        def moves() -> list[str]:
+            return [f"{name} = {self.names.scalar(w.target)};" for w, name in results.items()]
+
+        short = self._inline(kernel) + moves()
+        launch, combined = self.called(kernel)
+        test = f"(uint64_t)({site.whole(versions.loop).stop}) - 1 < {versions.most}"
+        lines = braced(f"if ({test})", short) + braced("else", launch + combined + moves())
+        for write, name in results.items():
+            self._name(write, name)
+        return site.lines + lines
 
     def called(self, kernel: Kernel, sweep: Sweep | None = None) -> tuple[list[str], list[str]]:
         """Outline the kernel. Gives the lines that run or queue it, and those for its results.

@@ -51,6 +51,10 @@ class LoopEmitter(ScatterEmitter):
         match statement:
             case tree.Store(writes):
                 self._store(writes)
+            case tree.InCaller(called=called) if self.outlined:
+                self.emit(called)
+            case tree.InCaller(loop, _, point):
+                self.scalar_loop(self.range_of(loop), point)
             case tree.Pack(loop):
                 self._pack(self.range_of(loop))
             case _:

@@ -189,6 +189,20 @@ class Versions(Statement):
         return self.then, self.otherwise
 
 
+@dataclass(frozen=True, eq=False)
+class InCaller(Statement):
+    """A whole kernel. Up to `most` points of its one loop run in the caller, in scalars."""
+
+    loop: Collapsed
+    most: int
+    point: Body
+    called: Body
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return (For(self.loop, self.point),), self.called
+
+
 # The work at a point.
 
 
