@@ -1,4 +1,4 @@
-"""The list ops in C. They are inline, because a gradient's tape is made of lists."""
+"""The list ops in C. They are inline, because a gradient's tape may be made of lists."""
 
 from __future__ import annotations
 

@@ -15,6 +15,7 @@ CACHE_BYTES = 24_000_000  # A larger tape does not stay in the processor's cache
 _GUESS = 200  # For a length or a trip count that is not known.
 _FEW_ELEMENTS = 64  # Up to here a constant shape is worked on one element at a time.
 _GATHER = 4  # Additions for each element.
+_CALL = 20  # From this cost on a function is a call, around which a kernel spills its vectors.
 _COMPLEX = 4  # How much more a complex function costs than a real one.
 _ALONE = 16  # How much more an operation costs if it is not done in vectors.
 # A constant power is made of products and square roots, by the eighths in its exponent.
@@ -88,6 +89,7 @@ def _work(node: Node) -> tuple[int, Shape]:
     op = node.op
     if isinstance(op, Map) and op.function != "cast":
         cost, is_complex = FUNCTIONS[op.function].cost, dtype_of(node.operands[0]).kind == "c"
+        cost *= 2 if cost >= _CALL else 1
         if op.function == "power" and (exponent := known(node.operands[1])) is not None:
             cost = _POWERS.get(float(abs(exponent)) % 1 * 8, cost)
         is_dearer = is_complex and (cost > 1 or op.function == "multiply")
