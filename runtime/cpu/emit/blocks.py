@@ -13,12 +13,12 @@ from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import counting
 from tostatic.runtime.loops.expressions import Expr, LoopVar, loop_vars_in
 from tostatic.runtime.loops.schedules import tree
-from .idioms import IdiomEmitter
+from .strips import StripEmitter
 
 _VECTORS = 2  # In each row of a block of registers.
 
 
-class BlockEmitter(IdiomEmitter):
+class BlockEmitter(StripEmitter):
     """A block is always whole. Beyond the edge of a tile it works on zeros, or on the last row."""
 
     _tile: tree.HoldTile | None = None  # The one whose sums are complete.

@@ -7,10 +7,10 @@ from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import counting
 from tostatic.runtime.loops.ir import Write
 from tostatic.runtime.loops.schedules import tree
-from .fission import FissionEmitter
+from .strips import StripEmitter
 
 
-class BoundaryEmitter(FissionEmitter):
+class BoundaryEmitter(StripEmitter):
     def statement(self, statement: tree.Statement) -> None:
         match statement:
             case tree.Segments():

@@ -12,15 +12,14 @@ from tostatic.runtime.codegen.syntax import declare
 from tostatic.runtime.loops.expressions import Expr, Load
 from tostatic.runtime.loops.schedules import tree
 from tostatic.runtime.loops.schedules.fission import POINTS
-from .masks import MaskEmitter
-from .strips import Held
+from .strips import Held, StripEmitter
 
 _SPARE = 16  # The elements after the last point, which `TS_PAD` fills.
 
 Arrays = Mapping[Expr, list[str]]  # For a complex value there are two.
 
 
-class FissionEmitter(MaskEmitter):
+class FissionEmitter(StripEmitter):
     def statement(self, statement: tree.Statement) -> None:
         if isinstance(statement, tree.Fission):
             self._fission(statement)

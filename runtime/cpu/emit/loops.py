@@ -15,11 +15,20 @@ from tostatic.runtime.loops.access import is_compute_bound, run_time_exponent
 from tostatic.runtime.loops.expressions import Expr, PredictedQuotient, constant_of
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
 from tostatic.runtime.loops.schedules import tree
+from .blocks import BlockEmitter
+from .boundaries import BoundaryEmitter
+from .fission import FissionEmitter
+from .idioms import IdiomEmitter
+from .masks import MaskEmitter
 from .scatters import ScatterEmitter
 from .strips import Held
 
 
-class LoopEmitter(ScatterEmitter):
+class LoopEmitter(
+    ScatterEmitter, BoundaryEmitter, FissionEmitter, MaskEmitter, BlockEmitter, IdiomEmitter
+):
+    """Each base prints the statements of one transform, and passes the others on."""
+
     def __init__(self, kernel: Kernel, names: CNames, outlined: bool = False) -> None:
         super().__init__(names, outlined)
         self.kernel = kernel

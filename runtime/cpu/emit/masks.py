@@ -11,8 +11,7 @@ from tostatic.runtime.codegen.syntax import counting
 from tostatic.runtime.loops.expressions import Expr
 from tostatic.runtime.loops.masks import MaskedWork
 from tostatic.runtime.loops.schedules import tree
-from .blocks import BlockEmitter
-from .strips import Held
+from .strips import Held, StripEmitter
 
 _SHORTEST = 64  # A shorter strip is not worth a look at its mask.
 _PAUSE = 7  # After a dense strip, so many more are taken to be dense without a look.
@@ -25,7 +24,7 @@ def _packed_type(expr: Expr) -> str:
     return c_type(expr.dtype)
 
 
-class MaskEmitter(BlockEmitter):
+class MaskEmitter(StripEmitter):
     """The choice depends on the data alone, and either way each point gets the same values."""
 
     def statement(self, statement: tree.Statement) -> None:

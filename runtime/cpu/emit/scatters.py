@@ -8,10 +8,10 @@ from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.scalars import element_type
 from tostatic.runtime.codegen.syntax import counting, declare
 from tostatic.runtime.loops.schedules import tree
-from .boundaries import BoundaryEmitter
+from .strips import StripEmitter
 
 
-class ScatterEmitter(BoundaryEmitter):
+class ScatterEmitter(StripEmitter):
     def __init__(self, names: CNames, outlined: bool) -> None:
         super().__init__(names, outlined)
         self._private: dict[Operand, str] = {}  # The pointers that stand in for these arrays.

@@ -24,7 +24,7 @@ from ..expressions import NOWHERE, Expr, Leaf, LoopVar, apply, loop_vars_in
 from ..ir import Action, Block, Kernel, Mode, ParallelLoop, Step, Write, lines
 from ..program import LoopProgram
 from ..schedules.measures import at_most, formula, integer
-from .row_stages import ProductStage, RowBlock, RowStage, new_array, row_stage_of
+from .row_stages import ProductStage, RowBlock, RowStage, may_reduce_rows, new_array, row_stage_of
 
 _BLOCK_BYTES = 1 << 18  # Of all the matrices together, so that they fit a core's own cache.
 _LONGEST_ROW = 1 << 22  # In bytes. No cache would keep a block of longer ones.
@@ -40,7 +40,7 @@ def block_rows(loops: LoopProgram) -> None:
         block = pending.pop()
         actions = [step for step in block.steps if isinstance(step, Action)]
         pending += [inner for step in actions if not step.parallel for inner in step.blocks]
-        position = 0
+        position = 0 if any(map(may_reduce_rows, block.steps)) else len(block.steps)
         while position < len(block.steps):
             position = _block_from(position, block, loops.graph)
 
@@ -52,7 +52,10 @@ def _block_from(
 
     A product allocates its own result, so it stays `whole` unless that can shrink to a block.
     """
-    group, steps = _Group(graph), block.steps
+    steps = block.steps
+    if isinstance(step := steps[first], Kernel) and not step.loop_vars:
+        return first + 1
+    group = _Group(graph)
     stage = None if steps[first] in whole else row_stage_of(steps[first], group.count)
     if stage is None or limits(stage.row.extent)[1] < 4 * _FEWEST_BLOCKS:
         return first + 1

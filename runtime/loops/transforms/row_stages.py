@@ -193,6 +193,10 @@ class ProductStage(RowStage):
         return [Action(Node(op, tuple(operands), node.at, results=(result,)))]
 
 
+def may_reduce_rows(step: Step) -> bool:
+    return _is_product_of_rows(step.node) if isinstance(step, Action) else bool(step.reductions)
+
+
 def row_stage_of(step: Step, count: Affine) -> RowStage | None:
     """The step as a stage of a loop over `count` blocks, if it can be one."""
     if isinstance(step, Action):
