@@ -270,19 +270,15 @@ class Sweep:
     waiting: tuple[Block, ...]  # The arms of branches among the stages that begin with a drain.
     spans_iterations: bool
 
-    @property
-    def least_rolling(self) -> int:
-        """The bytes from which a temporary rolls. Many time steps at once repay smaller grids."""
-        return 64 << 10 if self.spans_iterations else 120 << 10
+    least_rolling = 120 << 10  # The bytes from which a temporary repays the planning, and rolls.
 
     def least_work(self, stage: Kernel) -> int:
         """The additions from which a stage is queued even if no other is.
 
         A reduction of less is one block. If that is queued, no strip can follow it closely.
         """
-        if any(write.mode is Mode.REDUCE for write in stage.writes):
-            return 1 << 15
-        return 1 << 16 if self.spans_iterations else 1 << 17
+        reduces = any(write.mode is Mode.REDUCE for write in stage.writes)
+        return 1 << 15 if reduces else 1 << 17
 
 
 @dataclass(eq=False)
