@@ -166,7 +166,7 @@ class Apply(Expr):
 
 
 class PredictedQuotient(Apply):
-    """A division whose result is guessed first. See `transforms/divisions.py`."""
+    """A division whose result is guessed first. See `recurrences/divisions.py`."""
 
 
 @dataclass(eq=False)

@@ -213,7 +213,7 @@ def determines(index: Affine, var: LoopVar) -> bool:
 
 @dataclass(frozen=True)
 class ParallelLoop:
-    """How threads run the iterations of a loop. See `transforms/parallelise.py`."""
+    """How threads run the iterations of a loop. See `nests/parallelise.py`."""
 
     captured: Sequence[Value]  # The values from outside that its body uses.
     grain: int  # The iterations in one chunk, which is never cut.
@@ -259,7 +259,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Sweep:
-    """Kernels that are queued, to run strip by strip. See `transforms/sweeps.py`.
+    """Kernels that are queued, to run strip by strip. See `tiling/sweeps.py`.
 
     The queue is drained after the last of them, which lie in one block. Or else they lie in a
     loop's body and its branches, all of which hold the sweep, and the drain follows the loop.

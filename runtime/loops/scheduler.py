@@ -9,34 +9,34 @@ from tostatic.program.ops import Loop
 from tostatic.program.program import Program
 from .dependence import DependenceGraph
 from .expressions import NOWHERE
+from .fusion.arrange import arrange_loops
+from .fusion.dead_stores import drop_dead_stores, drop_unread_arrays
+from .fusion.feed_scatters import feed_scatters
+from .fusion.fuse import fuse_kernels
+from .fusion.inline import inline_temporaries
+from .fusion.overwritten import drop_overwritten_stores
+from .fusion.pack_gathers import pack_gathers
+from .fusion.piecewise import join_piecewise_fills
+from .fusion.sibling_reductions import fuse_reductions
+from .fusion.temporaries import insert_temporaries
 from .ir import Action, Block, Kernel, Step
 from .loop_info import LoopInfo
 from .lowering import LoopVars, lower
+from .nests.absorb import absorb_loop, is_profitable
+from .nests.accumulate import as_sums, with_inner_sums
+from .nests.parallelise import parallelise
+from .nests.right_looking import look_right
+from .nests.short_calls import inline_short_versions
+from .nests.split import split_at_pivot
+from .nests.triangles import absorb_triangles
+from .nests.versions import copy_of, find_test, versions
 from .program import LoopProgram
+from .recurrences.divisions import predict_divisions
+from .recurrences.lanes import run_in_lanes
+from .recurrences.scalar_replacement import replace_scalars
 from .schedules.kernel import schedule_kernel
-from .transforms.absorb import absorb_loop, is_profitable
-from .transforms.accumulate import as_sums, with_inner_sums
-from .transforms.arrange import arrange_loops
-from .transforms.dead_stores import drop_dead_stores, drop_unread_arrays
-from .transforms.divisions import predict_divisions
-from .transforms.feed_scatters import feed_scatters
-from .transforms.fuse import fuse_kernels
-from .transforms.inline import inline_temporaries
-from .transforms.lanes import run_in_lanes
-from .transforms.overwritten import drop_overwritten_stores
-from .transforms.pack_gathers import pack_gathers
-from .transforms.parallelise import parallelise
-from .transforms.piecewise import join_piecewise_fills
-from .transforms.right_looking import look_right
-from .transforms.row_blocks import block_rows
-from .transforms.scalar_replacement import replace_scalars
-from .transforms.short_calls import inline_short_versions
-from .transforms.sibling_reductions import fuse_reductions
-from .transforms.split import split_at_pivot
-from .transforms.sweeps import form_sweeps
-from .transforms.temporaries import insert_temporaries
-from .transforms.triangles import absorb_triangles
-from .transforms.versions import copy_of, find_test, versions
+from .tiling.row_blocks import block_rows
+from .tiling.sweeps import form_sweeps
 
 # Transforms of the whole tree, in order.
 FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (

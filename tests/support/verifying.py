@@ -74,7 +74,7 @@ def verified_loops(transform):
 def verify_loop_transforms():
     scheduler.FOR_CPU = tuple(map(verified_loops, scheduler.FOR_CPU))
     for name, found in [*vars(scheduler).items()]:
-        is_transform = ".transforms." in getattr(found, "__module__", "")
+        is_transform = ".fusion." in getattr(found, "__module__", "")
         if is_transform and inspect.isfunction(found) and found.__code__.co_varnames[0] == "block":
             setattr(scheduler, name, verified_loops(found))
 

@@ -11,7 +11,7 @@ from tostatic.runtime.codegen.syntax import counting, declare
 from tostatic.runtime.loops.access import is_row
 from tostatic.runtime.loops.expressions import Expr, Load
 from tostatic.runtime.loops.schedules import tree
-from tostatic.runtime.loops.schedules.lanes import WIDEST_VECTOR
+from tostatic.runtime.loops.schedules.lane_totals import WIDEST_VECTOR
 from .strips import Held, StripEmitter
 
 

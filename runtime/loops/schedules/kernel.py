@@ -14,7 +14,7 @@ from .boundaries import cut_into_segments, peel_boundary, select_offsets
 from .fission import split_chains
 from .held_reductions import hold_reductions, strip_reductions
 from .idioms import copy_long_rows, count_flags, search
-from .lanes import reduce_in_lanes
+from .lane_totals import reduce_in_lanes
 from .measures import Collapsed, integer
 from .reductions import (
     Totals,

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from tostatic.program.ir import Affine
 from ..expressions import Expr, LoopVar, Reduction, walk
 from ..reducers import RUN_OF_TERMS, Reducer, reducer_of
-from .lanes import lanes_for
+from .lane_totals import lanes_for
 from .measures import Collapsed, at_most, integer, open_length
 from .tree import (
     Accumulate,

@@ -14,7 +14,7 @@ from program_check import loaded
 from tostatic import to_static
 from tostatic.runtime.loops import Action, schedule
 from tostatic.runtime.loops.lane_ir import LaneLoop
-from tostatic.runtime.loops.transforms import lanes
+from tostatic.runtime.loops.recurrences import lanes
 from tostatic.transpiler.passes import optimize
 
 EVERY_CASE = bool(os.environ.get("EVERY_NATIVE_CASE"))

@@ -1,1 +1,0 @@
-"""Loop transformations. `scheduler.py` applies them in order."""
