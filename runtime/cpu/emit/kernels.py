@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 from tostatic.program.bounds import limits
-from tostatic.program.ir import AXIS_RANGE, Affine, Value
+from tostatic.program.ir import AXIS_RANGE, Shape, Value
 from tostatic.runtime.codegen.accumulators import accumulators_of
 from tostatic.runtime.codegen.names import CNames, product, total
 from tostatic.runtime.codegen.scalars import c_type
@@ -180,18 +182,17 @@ class KernelEmitter:
         function = declaration, "\n".join(lines)
         return self._functions.setdefault(function, f"kernel{len(self._functions)}")
 
-    def _terms(self, extent: Affine) -> str:
-        """A count of the user's has no bound, and must not make the estimate of work overflow."""
-        text = self.names.size(extent)
-        return text if limits(extent)[1] <= 2 * AXIS_RANGE[1] else f"ts_min({text}, {_MOST_TERMS})"
+    def _terms(self, extents: Shape) -> str:
+        """The terms of nested sums. The user's counts must not make the work overflow."""
+        sizes = self.names.sizes(extents)
+        if math.prod(limits(extent)[1] for extent in extents) <= 2 * AXIS_RANGE[1]:
+            return product(*sizes)
+        return f"ts_min({reduce('ts_times({}, {})'.format, sizes)}, {_MOST_TERMS})"
 
     def _partition(self, kernel: Kernel, site: StatementEmitter) -> str:
         """The outermost loop's trip count, the total work, and the grain at which to cut it."""
         sizes, schedule = self.names.sizes, self.schedules[kernel]
-        each = (
-            product(*map(self._terms, extents), str(cost))
-            for extents, cost in costs(kernel).items()
-        )
+        each = (product(self._terms(extents), str(cost)) for extents, cost in costs(kernel).items())
         work = product(*sizes(var.extent for var in kernel.loop_vars), total(each))
         trip_count = site.whole(schedule.loops[0]).stop if schedule.loops else "1"
         return f"{trip_count}, {work}, {site.formula(schedule.grain)}"

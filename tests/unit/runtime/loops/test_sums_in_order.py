@@ -148,21 +148,29 @@ def test_totals_of_other_types_keep_their_bits(dtype):
         assert_same(gated, lambda: matrices(11, dtype))
 
 
-def test_a_signal_ends_an_endless_sum_of_equal_terms():
-    def count_up(u, steps):
+def count_up(u, steps):
+    for _ in range(steps):
+        u += 1
+
+
+def count_pairs(u, steps):
+    for _ in range(steps):
         for _ in range(steps):
             u += 1
 
+
+@pytest.mark.parametrize(("function", "steps"), [(count_up, 2**62), (count_pairs, 2**32)])
+def test_a_signal_ends_an_endless_sum_of_equal_terms(function, steps):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    compiled = to_static(count_up, full_graph=True, backend="native")
+    compiled = to_static(function, full_graph=True, backend="native")
     compiled(np.ones(99), 3)
     before = signal.signal(signal.SIGVTALRM, interrupt)
     try:
         with pytest.raises(KeyboardInterrupt):
             signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
-            compiled(np.ones(128), 2**62)
+            compiled(np.ones(128), steps)
     finally:
         signal.signal(signal.SIGVTALRM, before)
 
