@@ -16,6 +16,8 @@ from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.values import constant, dtype_of, is_array, known
 from ..core.algebra import Arithmetic
 
+_SHARE_OF_RANGE = 1 / 8  # Of a dtype's exponents, those that a constant coefficient may have.
+
 
 class Coefficient(NamedTuple):
     """The product of a number and of scalars that are known only at run time."""
@@ -38,18 +40,24 @@ class Factors:
         return self._multiples.get(term, (term, ONE))
 
     def product(self, term: Operand, slope: Operand) -> Operand | None:
-        """The chain rule's product; None where a dtype or a constant leaves no room to regroup."""
+        """The chain rule's product; None where a dtype or a constant leaves no room to regroup.
+
+        Without its coefficient, a product may overflow or underflow. So constants are kept near 1,
+        and in the narrow range of float32 an unknown scalar is applied before any further slope.
+        """
         dtype = dtype_of(term)
         if not self.is_enabled or dtype.char not in "fd" or dtype_of(slope).kind == "c":
             return None
-        if is_array(slope):
-            return self.through(lambda array: self.d.map("scale", array, slope), term)
         array, (number, scalars) = self.split(term)
+        if dtype.char == "f" and scalars and (is_array(slope) or known(slope) is None):
+            array, (number, scalars) = term, ONE
+        if is_array(slope):
+            return self.times(self.d.map("scale", array, slope), Coefficient(number, scalars))
         if known(slope) is None:
             return self.times(array, Coefficient(number, (*scalars, self.d.cast(slope, dtype))))
-        number, limits = number * float(known(slope)), np.finfo(dtype)
-        is_normal = float(limits.tiny) <= abs(number) <= float(limits.max)
-        return self.times(array, Coefficient(number, scalars)) if is_normal else None
+        number, most = number * float(known(slope)), float(np.finfo(dtype).max) ** _SHARE_OF_RANGE
+        is_moderate = 1 / most <= abs(number) <= most
+        return self.times(array, Coefficient(number, scalars)) if is_moderate else None
 
     def times(self, array: Operand, coefficient: Coefficient) -> Operand:
         if coefficient == ONE:

@@ -77,6 +77,22 @@ def test_the_adjoint_of_a_stencil_is_one_sweep_with_its_coefficients_factored_ou
     assert len(sweep.writes) == 1 and products(sweep) <= 2
 
 
+@pytest.mark.parametrize(
+    ("function", "x", "k", "cotangent", "slope"),
+    [
+        (lambda x, k: x * k * k, 1e30, 1e-25, 1e30, 1e-20),
+        (lambda x, k: x * k * k, 1e-30, 1e25, 1e-30, 1e20),
+        (lambda x, k: np.exp(x) * k * np.exp(x), 50, 1e-30, 1, 2e-30 * np.exp(100)),
+        (lambda x, k: np.exp(x) * 1e-30 * np.exp(x), 50, 1.0, 1, 2e-30 * np.exp(100)),
+    ],
+)
+def test_factoring_keeps_a_float32_gradient_in_range(function, x, k, cotangent, slope):
+    compiled = tostatic.to_static(function, backend="reference")
+    _, pullback = tostatic.vjp(compiled, np.full(100, x, np.float32), k, argnums=(0,))
+    (found,) = pullback(np.full(100, cotangent, np.float32))
+    np.testing.assert_allclose(found, slope, rtol=1e-5)
+
+
 def test_the_adjoint_of_a_stencil_on_one_slab_of_a_history_is_one_sweep():
     def loss(first, steps):
         u = np.zeros((steps + 1, *first.shape))
