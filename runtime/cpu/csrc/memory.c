@@ -126,7 +126,10 @@ static ts_buffer *take_block(ts_heap *heap, int64_t wanted) {
 
 static __attribute__((noinline)) ts_buffer *new_buffer(ts_heap *heap, int64_t bytes) {
     ts_buffer *buffer = (uint64_t)bytes >> 56 ? NULL : take_block(heap, class_for(bytes));
-    if (!buffer) return NULL;
+    if (!buffer) {
+        if (heap->call.deferred) heap->call.drain(&heap->call); /* Queued stages precede the error. */
+        return NULL;
+    }
     FENCE(buffer, bytes);
     heap->live_bytes += class_bytes(buffer->size_class);
     buffer->references = 1;

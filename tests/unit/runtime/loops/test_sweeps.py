@@ -324,3 +324,19 @@ def test_generated_steps_do_what_numpy_does(seed, monkeypatch):
     print(writer.source())
     assert_equal(observe(compiled, plain, calls), observe(plain, plain, calls), exact=True)
     assert not compiled.stats.fallbacks
+
+
+def test_the_queued_steps_are_made_before_a_memory_error():
+    def diffuse(u, lengths):
+        total = 0.0
+        for length in lengths:
+            u[1:-1] += 0.25 * (u[2:] + u[:-2])
+            total += np.arange(length).cumsum()[length // 2]
+        return total
+
+    got, expected, lengths = np.ones(300_000), np.ones(300_000), np.array([4, 4, 2**50])
+    assert shape_of(diffuse, got, lengths)[-1] == "drain"
+    for function, u in ((to_static(diffuse, full_graph=True), got), (diffuse, expected)):
+        with pytest.raises(MemoryError):
+            function(u, lengths)
+    np.testing.assert_array_equal(got, expected)
