@@ -7,23 +7,26 @@
 
 from __future__ import annotations
 
-from tostatic.program.ir import Affine, Operand, Shape
-from tostatic.program.values import dtype_of
+from tostatic.program.ir import Affine, Operand, Shape, Value
+from tostatic.program.overlap import greatest, least
+from tostatic.program.values import array_type, dtype_of
 from ..access import steps_by_one
 from ..expressions import (
     Apply,
     Expr,
     ExprRewriter,
+    Leaf,
     Load,
     LoopVar,
     Piecewise,
     computed_in,
+    extents_in,
     loop_vars_in,
     walk,
 )
 from ..ir import Kernel, Mode
 from ..offsets import ArmMerger, is_offset, offset
-from .measures import Collapsed
+from .measures import Collapsed, formula
 from .tree import Body, For, Peeled, Segments
 
 _LIBM_CALL = 20  # In additions. A function of this cost has no masked vector form.
@@ -87,6 +90,9 @@ def peel_boundary(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
         return (Peeled(loop, bounds, points.body),)
     branches = (e for e in kernel.expressions if isinstance(e, Piecewise) and not is_offset(e))
     forms: dict[Expr, Expr] = {e: form for e in branches if (form := _by_lanes(e, loop[-1]))}
+    for load in set(kernel.loads).difference(walk(kernel.roots, arms=0)):
+        if (clamped := _clamped(load, loop)) is not load:
+            forms[load] = clamped
     return (Peeled(loop, bounds, points.body, kernel.writes[0].value.dtype, forms),)
 
 
@@ -134,3 +140,22 @@ def _by_lanes(branch: Piecewise, var: LoopVar) -> Expr | None:
     first, *others = [test for test in branch.tests if test.factor(var)] or [Affine.of(var)]
     tests = (first + offset(invariant, Affine(-_FAR)), *others)
     return Piecewise(tests, branch.inside, branch.outside, False)
+
+
+def _clamped(load: Load, loop: Collapsed) -> Load:
+    """The same load, whose outermost subscript stays in the array even where it is masked off.
+
+    A masked access to a page that has no memory does no harm, but is many times slower.
+    """
+    if not isinstance(load.array, Value):
+        return load
+    axis = array_type(load.array).order[0]
+    row, last = load.index[axis], load.array.shape[axis] - 1
+    if any(map(row.factor, loop)) or computed_in([row]):
+        return load
+    extents = extents_in(row)
+    if (least(row, extents).known or 0) < 0:
+        row = formula("maximum", Leaf(row), 0).as_index
+    elif ((greatest(row, extents) - last).known or 0) > 0:
+        row = formula("minimum", Leaf(row), Leaf(last)).as_index
+    return Load(load.array, (*load.index[:axis], row, *load.index[axis + 1 :]))

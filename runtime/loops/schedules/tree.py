@@ -148,7 +148,7 @@ class Unrolled(Looping):
 class Peeled(Looping, Nesting):
     """A vector loop over the part of the range where `tests` hold, and a second loop elsewhere.
 
-    That one is scalar, or runs in `masked` vectors of this type, with other `forms` of branches.
+    That one is scalar, or runs in `masked` vectors of this type, with other `forms` of its parts.
     With a store that `overlaps`, the vector loop runs where that is aligned, and one more vector at
     each end does some of its points again.
     """

@@ -11,6 +11,7 @@ from oracle import assert_equal, observe
 from program_check import loaded
 from tostatic import to_static
 from tostatic.runtime.loops import schedule
+from tostatic.runtime.loops.expressions import Load, computed_in
 from tostatic.transpiler.passes import optimize
 
 COUNT = int(os.environ.get("RANDOM_PROGRAMS", "12" if os.environ.get("EVERY_NATIVE_CASE") else "2"))
@@ -76,6 +77,21 @@ def test_the_boundary_of_a_light_padded_kernel_is_masked(finish, expected):
         return finish(np.pad(u, ((2, 0), (0, 2))) + np.pad(u, ((0, 2), (2, 0))))
 
     assert f"{expected} where" in str(scheduled(spread, grid(40, 50)))
+
+
+def test_masked_loads_stay_within_the_rows_of_their_array():
+    def blurred(u):
+        w = np.zeros_like(u)
+        w[1:-1, 1:-1] = u[2:, 1:-1] + u[:-2, 1:-1] - u[1:-1, 2:]
+        return w
+
+    plan = scheduled(blurred, grid(40, 50))
+    (rows,) = plan.schedules[plan.kernels()[0]].body
+    rows_loaded = (form.index[0] for form in rows.body[0].forms.values() if isinstance(form, Load))
+    assert sorted(each.function for each in computed_in(rows_loaded)) == ["maximum", "minimum"]
+    calls = [lambda n=n: [grid(n, 37)] for n in (2, 3, 4, 40)]
+    compiled = to_static(blurred, backend="native")
+    assert_equal(observe(compiled, blurred, calls), observe(blurred, blurred, calls), exact=True)
 
 
 def random_program(seed):
