@@ -89,6 +89,7 @@ class Kernel:
     at: tuple[Location, ...]  # The lines that were fused into it.
     notes: tuple[str, ...] = ()  # Why its results are kept in memory, where that was a choice.
     domain: Affine | None = None  # Only the points where this is not negative exist.
+    cold: frozenset[Operand] = frozenset()  # Arrays that are unlikely to be in the cache.
 
     @cached
     def roots(self) -> list[Expr]:
@@ -200,7 +201,7 @@ class Kernel:
     def rewritten(self, rewriter: ExprRewriter, at: tuple[Location, ...] = ()) -> Kernel:
         """The kernel with other expressions, and perhaps as the work of other lines."""
         writes = tuple([write.rewritten(rewriter) for write in self.writes])
-        return Kernel(self.loop_vars, writes, at or self.at, self.notes, self.domain)
+        return Kernel(self.loop_vars, writes, at or self.at, self.notes, self.domain, self.cold)
 
     def noting(self, note: str) -> Kernel:
         return replace(self, notes=(*self.notes, note))

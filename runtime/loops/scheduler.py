@@ -35,6 +35,7 @@ from .recurrences.divisions import predict_divisions
 from .recurrences.lanes import run_in_lanes
 from .recurrences.scalar_replacement import replace_scalars
 from .schedules.kernel import schedule_kernel
+from .tiling.cold_arrays import mark_cold_arrays
 from .tiling.row_blocks import block_rows
 from .tiling.sweeps import form_sweeps
 
@@ -48,6 +49,7 @@ FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (
     run_in_lanes,
     predict_divisions,
     block_rows,
+    mark_cold_arrays,
     form_sweeps,
     inline_short_versions,
 )

@@ -117,6 +117,14 @@ TS_HELPER __attribute__((noinline)) void ts_prefetch_next(const void *first, con
     }
 }
 
+/* As many bytes as lie from `first` to `end`, far enough beyond them to hide the time memory takes. */
+TS_HELPER __attribute__((noinline)) void ts_prefetch_ahead(const void *first, const void *end) {
+    for (uintptr_t k = 0; k < (uintptr_t)end - (uintptr_t)first; k += 64) {
+        __builtin_prefetch((const void *)((uintptr_t)end + 4096 + k));
+        __asm__ volatile("");
+    }
+}
+
 #include "arg_extremes.h"
 
 #define TS_EACH_1(a, b) a

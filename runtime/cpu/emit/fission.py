@@ -1,4 +1,4 @@
-"""Prints a loop that fission has cut into parts, which pass their values on through the stack."""
+"""Prints a loop that fission has cut into parts, and the prefetches ahead of a strip."""
 
 from __future__ import annotations
 
@@ -23,8 +23,17 @@ class FissionEmitter(StripEmitter):
     def statement(self, statement: tree.Statement) -> None:
         if isinstance(statement, tree.Fission):
             self._fission(statement)
+        elif isinstance(statement, tree.Prefetch):
+            self._prefetch(statement)
         else:
             super().statement(statement)
+
+    def _prefetch(self, prefetch: tree.Prefetch) -> None:
+        strip = self.range_of(prefetch.loop)
+        with self.inside(f"if ({strip.length} >= {prefetch.fewest})", is_branch=True):
+            for row in prefetch.rows:
+                first, end = (self._address(row, strip, at) for at in (strip.start, strip.stop))
+                self.lines.append(f"ts_prefetch_ahead({first}, {end});")
 
     def _fission(self, fission: tree.Fission) -> None:
         strip, (last,) = self.range_of(fission.loop), fission.body

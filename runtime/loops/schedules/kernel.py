@@ -16,6 +16,7 @@ from .held_reductions import hold_reductions, strip_reductions
 from .idioms import copy_long_rows, count_flags, search
 from .lane_totals import reduce_in_lanes
 from .measures import Collapsed, integer
+from .prefetch import prefetch_cold_rows
 from .reductions import (
     Totals,
     compensate,
@@ -63,6 +64,7 @@ _OF_VECTOR_LOOP: Sequence[Transform] = (
     hold_reductions,
     skip_unselected,
     reduce_in_lanes,
+    prefetch_cold_rows,
 )
 _OF_SCALAR_LOOP: Sequence[Transform] = (search, stage_scatter, hold_reductions)
 

@@ -322,6 +322,15 @@ class Fission(Nesting):
 
 
 @dataclass(frozen=True, eq=False)
+class Prefetch(Looping):
+    """For an open range of `fewest` points or more, fetches as many from further on in memory."""
+
+    loop: Collapsed
+    rows: tuple[Load, ...]  # Some stand for stores.
+    fewest: int
+
+
+@dataclass(frozen=True, eq=False)
 class HoldReductions(Nesting):
     """Its body computes the reductions for each point in the open range."""
 
