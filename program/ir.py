@@ -92,12 +92,19 @@ class Affine:
         return a.constant == b.constant if a.terms == b.terms else (a - b).known == 0
 
     def factor(self, value: Value) -> int:
-        return dict(self.terms).get(value, 0)
+        for each, factor in self.terms:
+            if each is value:
+                return factor
+        return 0
 
     def substitute(self, replacements: Mapping[Value, Any]) -> Affine:
-        total = Affine(self.constant)
+        kept = [term for term in self.terms if term[0] not in replacements]
+        if len(kept) == len(self.terms):
+            return self
+        total = Affine(self.constant, tuple(kept))
         for value, factor in self.terms:
-            total += Affine.of(replacements.get(value, value)) * factor
+            if value in replacements:
+                total += Affine.of(replacements[value]) * factor
         return total
 
     def __add__(self, other: Affine | int) -> Affine:

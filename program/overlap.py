@@ -19,14 +19,18 @@ Extents: TypeAlias = Mapping[Value, Affine]
 
 def least(index: Affine, extents: Extents) -> Affine:
     """The least value that a subscript takes as the induction variables run."""
-    for variable, extent in extents.items():
-        if factor := index.factor(variable):
-            index = index.substitute({variable: 0 if factor > 0 else extent - 1})
-    return index
+    return _extreme(index, extents, is_greatest=False)
 
 
 def greatest(index: Affine, extents: Extents) -> Affine:
-    return -least(-index, extents)
+    return _extreme(index, extents, is_greatest=True)
+
+
+def _extreme(index: Affine, extents: Extents, is_greatest: bool) -> Affine:
+    for variable, extent in extents.items():
+        if factor := index.factor(variable):
+            index = index.substitute({variable: extent - 1 if (factor > 0) == is_greatest else 0})
+    return index
 
 
 def never_equal(m: Affine, n: Affine, extents: Extents, varying: Container[Value] = ()) -> bool:

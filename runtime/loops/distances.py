@@ -129,12 +129,12 @@ class Dependence:
 
     def _is_ruled_out(self) -> bool:
         """The GCD test and the range test, on each axis by itself."""
+        different = [(m, n) for m, n in self._axes if m != n]
+        if any(not (m.terms or n.terms) for m, n in different):
+            return True
         innermost_first = sorted(self._varies.loops.items(), key=lambda loop: -loop[0].serial)
         loops = dict(innermost_first)
-        return any(
-            m != n and never_equal(m, n, extents_in(m, n) | loops, self._varies)
-            for m, n in self._axes
-        )
+        return any(never_equal(m, n, extents_in(m, n) | loops, self._varies) for m, n in different)
 
     @cached
     def _exact(self) -> dict[int, Affine]:

@@ -100,7 +100,6 @@ class _Recogniser:
         node, at = self.node, (self.node.at, *lines(*self.loop.kernels))
         sums, terms = [], []
         for (loop_vars, array, index), value in self._execute(self.loop.body.steps).items():
-            _require(all(self.var not in Leaf(i).free for i in index))
             total = self._sum(value, Load(array, index), Load(array, index))
             _require(not _repeats_work(total.value, loop_vars))
             sums.append(Kernel(loop_vars, (Write(Mode.STORE, array, index, total),), at))
@@ -139,10 +138,11 @@ class _Recogniser:
         for write in kernel.writes:
             _require(write.mode in (Mode.STORE, Mode.DEFINE, Mode.REDUCE))
             is_store = is_array(write.target)
+            index = tuple(map(self.substituted.size, write.index))
+            _require(all(self.var not in Leaf(i).free for i in index))
             value = self.substituted(write.value if is_store else scalar_value(kernel, write))
             _require(value.depth < MAX_DEPTH)
             if is_store:
-                index = tuple(map(self.substituted.size, write.index))
                 stored[_Slice(kernel.loop_vars, write.target, index)] = value
             else:
                 self.substituted.define(write.target, value)

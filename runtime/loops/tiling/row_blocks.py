@@ -8,7 +8,7 @@ which stays in the cache. Arrays that fit the cache as they are make a single bl
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
 from tostatic.program.bounds import learn_nonnegative, limits
@@ -40,13 +40,25 @@ def block_rows(loops: LoopProgram) -> None:
         block = pending.pop()
         actions = [step for step in block.steps if isinstance(step, Action)]
         pending += [inner for step in actions if not step.parallel for inner in step.blocks]
-        position = 0 if any(map(may_reduce_rows, block.steps)) else len(block.steps)
+        reducers = dict(_reducers(block))
+        position = 0 if reducers else len(block.steps)
         while position < len(block.steps):
-            position = _block_from(position, block, loops.graph)
+            position = _block_from(position, block, loops.graph, reducers)
+
+
+def _reducers(block: Block) -> Iterator[tuple[Step, Affine]]:
+    """The steps that reduce rows, each with the number of those. A loop needs one of them."""
+    for step in filter(may_reduce_rows, block.steps):
+        if stage := row_stage_of(step, _new_size()):
+            yield step, stage.row.extent
 
 
 def _block_from(
-    first: int, block: Block, graph: DependenceGraph, whole: frozenset[Step] = frozenset()
+    first: int,
+    block: Block,
+    graph: DependenceGraph,
+    reducers: Mapping[Step, Affine],
+    whole: frozenset[Step] = frozenset(),
 ) -> int:
     """Fuse what can be fused with the step at `first`, and give the next position to try.
 
@@ -59,6 +71,9 @@ def _block_from(
     stage = None if steps[first] in whole else row_stage_of(steps[first], group.count)
     if stage is None or limits(stage.row.extent)[1] < 4 * _FEWEST_BLOCKS:
         return first + 1
+    ahead = (step for step in steps[first:] if step in reducers)
+    if not any(reducers[step].same(stage.row.extent) for step in ahead):
+        return first + 1
     group.add(stage)
     end = first + 1
     while end < len(steps) and len(group.after) < _REACH and len(group.stages) < _MOST_STAGES:
@@ -70,7 +85,7 @@ def _block_from(
     before, after = [*steps[:first], *group.before], [*group.after, *steps[end:]]
     builder = _LoopBuilder(group, block, before + after)
     if needed := [each.action for each in builder.products if each.result not in builder.small]:
-        return _block_from(first, block, graph, whole.union(needed))
+        return _block_from(first, block, graph, reducers, whole.union(needed))
     block.steps = [*before, *builder.steps(), *after]
     return len(block.steps) - len(after)
 

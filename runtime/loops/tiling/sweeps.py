@@ -69,11 +69,13 @@ class _Candidates:
     def __init__(self, blocks: Sequence[Block], graph: DependenceGraph, fewest: int) -> None:
         kernels = (step for block in blocks for step in block.steps if isinstance(step, Kernel))
         large = [kernel for kernel in kernels if not kernel.is_tiny and _suits_strips(kernel)]
-        lazy = {kernel for kernel in large if _clears_unused_pages(kernel, large)}
         self.steps: dict[Block, list[Step]] = {}
         self.stages: dict[Step, Stage] = {}
+        if len(large) < fewest:
+            return
+        lazy = {kernel for kernel in large if _clears_unused_pages(kernel, large)}
         axes, written = row_axes(large), graph.roots(w.target for k in large for w in k.stores)
-        for block in blocks if len(large) >= fewest else ():
+        for block in blocks:
             self.steps[block] = forward_elements(block, graph, written)
             for step in self.steps[block]:
                 stage = isinstance(step, Kernel) and _suits_strips(step) and stage_of(step, axes)

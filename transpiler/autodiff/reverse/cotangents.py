@@ -12,6 +12,7 @@ from tostatic.program.ops import Bitcast, Reinterpret, Reshape, View
 from tostatic.program.types import Array, DType
 from tostatic.program.values import is_array, same_shape
 from ..core.marks import dense
+from .masks import add_term
 from .stencils import Pending, Stencils, fill, is_slice, is_wide
 from .windows import (
     WHOLE,
@@ -56,7 +57,7 @@ class LazyCotangent:
             term = term if turned is array else self.factors.times(turned, coefficient)
         if is_slice(window) and same_shape(Axes.of(window[0]).shape, self.shape):
             window = WHOLE
-        self.pending.setdefault(window, []).append(term)
+        add_term(self.pending.setdefault(window, []), term)
 
     def give(self, array: Operand) -> None:
         """Add an array that nothing else uses, which may therefore serve as the buffer."""

@@ -42,6 +42,7 @@ class _Layout(Arithmetic):
     def __init__(self, tape: Tape, costs: Costs, loop: Node) -> None:
         super().__init__(tape.builder)
         self.tape, self.timeline, self.costs, self.loop = tape, tape.timeline, costs, loop
+        self._boxes: dict[tuple[Node, ...], list[Affine]] = {}
 
     def rewrite(self, is_checkpointed: bool) -> None:
         """A checkpointed loop drops its tape now and then, so its own index addresses nothing."""
@@ -90,10 +91,8 @@ class _Layout(Arithmetic):
         order = (len(nest) + axis for axis in (array_type(item).order if is_array(item) else ()))
         type_ = Array(dtype_of(item), (*range(len(nest)), *order))
         with self.builder.inserting(home, previous(home, nest[0])):
-            varying = set(regions_in(nest[0].body))
-            counts = [self._maximum(loop.count, varying) for loop in nest]
-            counts = [integers.maximum(self.builder, count, Affine(0)) for count in counts]
-            table = self.one(ops.Empty(type_), *counts, *(n.resolved() for n in item.shape))
+            lengths = (*self._box(nest), *(n.resolved() for n in item.shape))
+            table = self.one(ops.Empty(type_), *lengths)
         with self.builder.inserting(entry.region, passage.push):
             at = [Affine.of(loop.body.index) for loop in nest]
             if is_array(item):
@@ -114,6 +113,14 @@ class _Layout(Arithmetic):
             get.op, get.operands = _row(table, at, get.results[0].shape)
         else:
             get.op, get.operands = ops.GetElement(), (table, *at)
+
+    def _box(self, nest: Sequence[Node]) -> list[Affine]:
+        """Emit the most iterations of each loop, once for all the tables of a nest."""
+        if (key := tuple(nest)) not in self._boxes:
+            varying = set(regions_in(nest[0].body))
+            counts = [self._maximum(loop.count, varying) for loop in nest]
+            self._boxes[key] = [integers.maximum(self.builder, n, Affine(0)) for n in counts]
+        return self._boxes[key]
 
     def _maximum(self, size: Affine, varying: set[Region]) -> Affine:
         """Emit a bound, which holds in all iterations, on a size that `_has_maximum`."""
