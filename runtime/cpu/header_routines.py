@@ -16,13 +16,9 @@ _SOURCES = Path(__file__).with_name("csrc")
 _HEAD = re.compile(r"^(?:static|TS_INLINE|TS_APART) [^=;{]*?\b(ts_\w+)\([^;{]*\) \{$", re.MULTILINE)
 HEADERS = {  # Only an entry function needs these. Each has the files that come with it.
     "draws.h": ("random_*.h",),
-    "routines.h": (
-        "routines.h",
-        "product*.h",
-        "short_sorts.h",
-        "small_matrices.h",
-        "special_calls.h",
-    ),
+    "routines.h": ("routines.h", "small_matrices.h", "special_calls.h"),
+    "product_tiles.h": ("product*.h",),
+    "short_sorts.h": ("short_sorts.h",),
     "lapack.h": ("lapack.h",),
     "compressed.h": ("compressed.h",),
     "dense.h": ("dense.h",),

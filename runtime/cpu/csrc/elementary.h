@@ -197,9 +197,9 @@ TS_INLINE ts_floats ts_own_expf(ts_floats x) { return ts_exp_of_sumf(x, 0); }
 
 TS_INLINE ts_floats ts_special_powersf(ts_floats x, ts_floats y, ts_floats power) {
     union { ts_floats all; float __attribute__((vector_size(32))) half[2]; } a = {x}, b = {y}, c = {power};
-#define TS_WIDE(floats) __builtin_ia32_cvtps2pd512_mask(floats.half[k], TS_ALL(0), -1, 4)
+#define TS_WIDENED(floats) __builtin_ia32_cvtps2pd512_mask(floats.half[k], TS_ALL(0), -1, 4)
     for (int k = 0; k < 2; k++) {
-        ts_doubles wide = ts_special_powers(TS_WIDE(a), TS_WIDE(b), TS_WIDE(c));
+        ts_doubles wide = ts_special_powers(TS_WIDENED(a), TS_WIDENED(b), TS_WIDENED(c));
         c.half[k] = __builtin_ia32_cvtpd2ps512_mask(wide, c.half[k], -1, 4);
     }
     return c.all;

@@ -5,6 +5,7 @@
 #ifndef TS_EXPONENTIAL_H
 #define TS_EXPONENTIAL_H
 
+#include "products.h"
 #include "routines.h"
 
 enum { TS_TAYLOR_DEGREE = 16 };

@@ -1,5 +1,10 @@
 /* Applies `matmul`: one large product is cut into tiles, which stay in the cache and which threads
-   share. The cuts depend on the sizes alone. This file is a part of routines.h. */
+   share. The cuts depend on the sizes alone. */
+#ifndef TS_PRODUCT_TILES_H
+#define TS_PRODUCT_TILES_H
+
+#include "products.h"
+#include "routines.h"
 
 enum {
     TS_TILE_ROWS = 192,
@@ -146,3 +151,5 @@ static __attribute__((unused)) void ts_multiply_finite(char **data, const intptr
             }
     if (!is_finite) feraiseexcept(FE_INVALID);
 }
+
+#endif

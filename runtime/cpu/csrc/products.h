@@ -39,8 +39,6 @@ enum {
 #define TS_CONTRACT
 #endif
 
-#define TS_PLACE(matrix, i, j) ((matrix).data + (i) * (matrix).row_step + (j) * (matrix).column_step)
-
 /* The sums are variables of their own, as an array stays in memory when gcc optimises lightly. */
 #define TS_EACH_ROW(step, v) step(0, v) step(1, v) step(2, v) step(3, v)
 #define TS_EACH_VECTOR(step, count) \

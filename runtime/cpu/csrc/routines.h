@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "products.h"
 #include "runtime.h"
 #include "small_matrices.h"
 
@@ -149,8 +148,6 @@ static __attribute__((unused)) void ts_argsort(char **data, const intptr_t *leng
     free(scratch);
 }
 
-#include "product_tiles.h"
-#include "short_sorts.h"
 #include "special_calls.h"
 
 #endif

@@ -1,5 +1,9 @@
-/* Sorts many short rows at once, each in a lane of its own, by a sorting network. This file is a
-   part of routines.h, and its inner loops have the signature of `ts_sort`. */
+/* Sorts many short rows at once, each in a lane of its own, by a sorting network. The inner loops
+   have the signature of `ts_sort`. */
+#ifndef TS_SHORT_SORTS_H
+#define TS_SHORT_SORTS_H
+
+#include "routines.h"
 
 enum { TS_SHORT_ROW = 32, TS_SORTED_TOGETHER = 32 };
 
@@ -63,3 +67,5 @@ static __attribute__((unused)) void ts_sort_int64(TS_SORT_PARAMETERS) {
 static __attribute__((unused)) void ts_sort_int32(TS_SORT_PARAMETERS) {
     TS_SORT_SHORT(int32_t, INT32_MAX, 0, 0)
 }
+
+#endif

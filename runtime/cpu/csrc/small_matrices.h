@@ -18,7 +18,8 @@ enum { TS_SMALL = 16 };
 typedef struct { char *data; intptr_t row_step, column_step; } ts_matrix;
 typedef double ts_rows[TS_SMALL][2 * TS_SMALL]; /* A matrix, and then its right-hand sides. */
 
-#define TS_AT(matrix, i, j) (*(double *)((matrix).data + (i) * (matrix).row_step + (j) * (matrix).column_step))
+#define TS_PLACE(matrix, i, j) ((matrix).data + (i) * (matrix).row_step + (j) * (matrix).column_step)
+#define TS_AT(matrix, i, j) (*(double *)TS_PLACE(matrix, i, j))
 #define TS_UPTO(i, count) for (intptr_t i = 0; i < (count); i++)
 
 /* Makes the rows upper triangular by partial pivoting. Gives 0 if a pivot is in doubt; else the

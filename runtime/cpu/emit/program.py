@@ -21,6 +21,7 @@ _INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
 _HEADERS = {"ts_borrow(": "draws.h", "ts_apply": "routines.h", "ts_solve_system": "lapack.h"}
 _HEADERS |= {"ts_predicted_quotient(": "division.h", "ts_compressed_": "compressed.h"}
 _HEADERS |= {"_dense, ": "dense.h", "ts_expm}": "exponential.h"}
+_HEADERS |= {"ts_apply_product": "product_tiles.h", "ts_sort_": "short_sorts.h"}
 
 
 def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
