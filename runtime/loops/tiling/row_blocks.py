@@ -49,7 +49,7 @@ def block_rows(loops: LoopProgram) -> None:
 def _reducers(block: Block) -> Iterator[tuple[Step, Affine]]:
     """The steps that reduce rows, each with the number of those. A loop needs one of them."""
     for step in filter(may_reduce_rows, block.steps):
-        if stage := row_stage_of(step, _new_size()):
+        if (stage := row_stage_of(step, _new_size())) and stage.reduces_rows:
             yield step, stage.row.extent
 
 

@@ -29,9 +29,11 @@ from ..expressions import (
     Reduction,
     Replacing,
     apply,
+    loop_vars_in,
+    walk,
     zero,
 )
-from ..ir import Action, Block, Kernel, Mode, Step, Write
+from ..ir import TINY, Action, Block, Kernel, Mode, Step, Write
 from ..schedules.blocks import find_tile
 
 _FOR_COLUMNS = 32  # With fewer rows in a block, its partial sums would take much memory.
@@ -86,7 +88,8 @@ class RowStage:
 
     @property
     def reduces_rows(self) -> bool:
-        return bool(self.nest.reductions)
+        is_per_row = len(self.nest.loop_vars) == 1
+        return not all(is_per_row and _is_of_margin(each) for each in self.nest.reductions)
 
     def combine_blocks(self) -> None:
         each, writes = LoopVar(self.count), []
@@ -215,6 +218,16 @@ def row_stage_of(step: Step, count: Affine) -> RowStage | None:
     ):
         return RowStage(step, count)
     return None
+
+
+def _is_of_margin(reduction: Reduction) -> bool:
+    """Whether it reads a fixed few columns of rows that may be long, as a pad's adjoint does."""
+    if any(var.extent.known is None or var.extent.known > TINY for var in reduction.loop_vars):
+        return False
+    loads = (e for e in walk([reduction.value]) if isinstance(e, Load))
+    axes = (axis for load in loads for axis in zip(load.index, load.array.shape))
+    own = [n for i, n in axes if not loop_vars_in([i]).isdisjoint(reduction.loop_vars)]
+    return bool(own) and all(n.known is None for n in own)
 
 
 def _splits(function: str | None, dtype: DType) -> bool:

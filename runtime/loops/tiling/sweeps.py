@@ -100,6 +100,8 @@ def _form_runs(block: Block, graph: DependenceGraph) -> None:
 
 def _span_loop(body: Block, graph: DependenceGraph) -> Sweep | None:
     """Make one sweep of all a loop's iterations, if only some branches must wait for its stages."""
+    if any(map(_is_loop, body.steps)):
+        return None
     candidates = _Candidates(_with_arms(body), graph, fewest=1)
     run, spanned, waiting = _Run(candidates.stages, graph), [], []
     pending = [body] if candidates.stages else []

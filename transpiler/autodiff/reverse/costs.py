@@ -21,6 +21,7 @@ _ALONE = 16  # How much more an operation costs if it is not done in vectors.
 # A constant power is made of products and square roots, by the eighths in its exponent.
 _POWERS: dict[float, int] = {0: 2, 4: 10, 2: 18, 6: 18, 1: 26, 3: 26, 5: 26, 7: 26}
 _ARRAY_OVERHEAD = 64  # Bytes.
+_LEAST_BYTES = 2  # Outside vectors even a boolean takes a store and a load.
 
 
 class Costs:
@@ -48,8 +49,9 @@ class Costs:
             is_outer = value.node not in self.timeline.home
             if not is_array(value) or (is_outer and not self.timeline.changes(version)):
                 return 0
-        size = dtype_of(value).itemsize * self.elements(value.shape)
-        return (size + _ARRAY_OVERHEAD * fills_vectors(value)) * self.runs(version.region)
+        size, is_large = dtype_of(value).itemsize, fills_vectors(value)
+        size = (size if is_large else max(size, _LEAST_BYTES)) * self.elements(value.shape)
+        return (size + _ARRAY_OVERHEAD * is_large) * self.runs(version.region)
 
     def additions(self, node: Node) -> int:
         """The work of running a node once more, each time that it has run."""

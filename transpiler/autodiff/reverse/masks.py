@@ -1,7 +1,7 @@
 """Joins the two parts into which a mask has split a cotangent.
 
-The adjoint of `x[mask] += c` is `where(mask, 0, g) + where(mask, g, 0)`. That is just `g`, for which
-no mask has to be taped.
+The adjoint of `x[mask] += c` is `where(mask, 0, g) + where(mask, g, 0)`. That is just `g`, for
+which no mask has to be taped.
 """
 
 from tostatic.program.ir import Operand, Value

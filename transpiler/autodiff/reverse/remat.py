@@ -159,7 +159,9 @@ class RematPlan:
         if base in store.operands[1:]:
             return False
         covers = isinstance(store.op, ops.SetValue) and all(map(_covers, views))
-        return covers or self._is_cheap_to_copy(version)
+        # A copy for the sake of a small store is not worth its code if the array can just be kept.
+        stays = version.region is self.timeline.region and not self.timeline.changes(version)
+        return covers or (not stays and self._is_cheap_to_copy(version))
 
     def _is_at_hand(self, version: ValueVersion) -> bool:
         """Whether the tape may keep all of an array for the sake of a few elements."""

@@ -54,6 +54,15 @@ def test_both_products_with_a_vector_share_one_pass():
     assert len(nests(body)) == 2
 
 
+def test_a_sum_over_a_margin_is_not_worth_a_loop():
+    def fold(a):
+        b = a * 2
+        b[:, 12] += b[:, :12].sum(axis=1)
+        return b
+
+    assert not blocked(fold, (50, 40))
+
+
 def test_the_products_of_a_stack_join_the_loop():
     def attention(q, k, v):
         return softmax(q @ k.mT) @ v

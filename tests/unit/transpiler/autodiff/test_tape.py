@@ -287,3 +287,18 @@ def test_random_nests(seed, tmp_path):
     options = {"backend": ("native", "reference")[seed % 2], "memory": rng.choice([None, 500])}
     for length, rounds in [(rng.choice([5, 41, 301]), 3), (7, 0), (3, 1)]:
         assert_complex_step(nest, np.linspace(0.1, 0.9, length), rounds, **options)
+
+
+@pytest.mark.parametrize("backend", ["reference", "native"])
+def test_adding_under_a_mask_tapes_no_mask(backend):
+    def wrap(x, steps):
+        u = x.copy()
+        for _ in range(steps):
+            u *= 1.3
+            u[u.real > 1] -= 1
+        return (u * u).sum()
+
+    x = np.linspace(0, 1, 1000)
+    text = gradient_text(wrap, x, 5)
+    assert not stacks(text) and not re.search(r"bool\[.*= empty", text)
+    assert_complex_step(wrap, x, 5, backend=backend)
