@@ -125,8 +125,7 @@ class Dependence:
 
     @property
     def is_carried(self) -> bool:
-        is_shifted = any(distance.known for distance in self._exact.values())
-        return is_shifted or any(map(self.is_carried_by, range(self.depth)))
+        return any(map(self.is_carried_by, range(self.depth)))
 
     def _is_ruled_out(self) -> bool:
         """The GCD test and the range test, on each axis by itself."""
