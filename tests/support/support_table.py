@@ -51,7 +51,8 @@ A size is *known* if it is a literal, or an argument's axis of at most 4 that ha
 
 - `@`, `matmul`, `dot`, `tensordot` and `einsum` are native with a vector operand, with integers or
   booleans, or with a known inner size of at most 8. So are matrices whose sides are all known and
-  at most 12. Other products go to BLAS. `einsum` takes its operands in the cheapest order.
+  at most 12. Other products are [library calls](native.md#library-calls).
+  `einsum` takes its operands in the cheapest order.
 - `linalg.solve`, `inv` and `det` are native for real matrices of a known size of at most 6, or 3
   in a stack. Other matrices go to LAPACK, and so does a system that proves nearly singular.
 

@@ -76,8 +76,10 @@ def _slice_check(test: Operand, body: Region) -> _SliceCheck | None:
     while (node := _made_in(body, whole)) and (isinstance(node.op, View) or _widens(node)):
         whole, steps = node.operands[0], [node, *steps]
     is_invariant = all(value.region is not body for value in values_in(whole, least, most))
-    is_slice = len(whole.shape) == 1 and any(n.resolved().known is None for n in indices.shape)
-    return _SliceCheck(whole, least, most, steps) if is_invariant and is_slice else None
+    is_slice = len(whole.shape) == 1 and any(isinstance(step.op, View) for step in steps)
+    is_ragged = any(n.resolved().known is None for n in indices.shape)
+    pays = is_invariant and is_slice and is_ragged
+    return _SliceCheck(whole, least, most, steps) if pays else None
 
 
 def _extreme(number: Operand, function: str) -> Node | None:
