@@ -14,8 +14,8 @@ from typing import TypeAlias
 from tostatic.program.bounds import limits
 from tostatic.program.builder import scalar_operands
 from tostatic.program.editing import loops_in, regions_in
-from tostatic.program.ir import Affine, Node, Operand, Region, Value, values_in
-from tostatic.program.ops import Check, Loop, Map
+from tostatic.program.ir import AXIS_RANGE, Affine, Node, Operand, Region, Value, values_in
+from tostatic.program.ops import Check, ListLength, Loop, Map
 from tostatic.program.ops.control import Phi, phis
 from tostatic.program.program import Program
 from tostatic.program.types import BOOL, INT, INT64_RANGE
@@ -113,6 +113,8 @@ class _Intervals:
                 is_whole = all(operand.type in (INT, BOOL) for operand in node.operands)
                 if is_whole and (found := self._apply(node.op.function, node.operands)):
                     self._set(node.results[0], found)
+            elif isinstance(node.op, ListLength):
+                self._set(node.results[0], AXIS_RANGE)
 
     def _loop(self, loop: Node, merged: Sequence[Phi]) -> None:
         for phi in merged:

@@ -51,10 +51,17 @@ class _Layout(Arithmetic):
             item, passage = entry.pushed, entry.passage
             if passage is None or self._bytes(item, item.shape) > _SMALL_BYTES:
                 continue
+            if is_array(item) and self._is_from_python(item):
+                continue
             if nest := self._nest(entry, is_checkpointed):
                 self._index(entry, passage, nest)
             elif is_array(item) and _is_tiny(item.shape):
                 self._flatten(entry, passage)
+
+    def _is_from_python(self, array: Operand) -> bool:
+        """Such an array is kept and not copied, as its memory may own more, like sparse factors."""
+        makers = (root.node for root in self.timeline.memory.roots(array))
+        return any(node and type(node.op) is ops.PureCall for node in makers)
 
     def _bytes(self, like: Operand, shape: Shape) -> int:
         return self.costs.elements(shape) * dtype_of(like).itemsize
