@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from tostatic.program.bounds import limits
 from tostatic.program.builder import scalar_operands
 from tostatic.program.editing import loops_in, regions_in
 from tostatic.program.ir import AXIS_RANGE, Affine, Node, Operand, Region, Value, values_in
@@ -131,7 +130,7 @@ class _Intervals:
         assumed, update = self._ranges[phi.param], phi.yields[loop.body]
         found = self.of(update)
         if (term := _term(update, phi.param)) is not None:
-            least, most = _corners(operator.mul, self.of(term), (0, max(limits(loop.count)[1], 0)))
+            least, most = _corners(operator.mul, self.of(term), (0, max(self.of(loop.count)[1], 0)))
             found = _corners(operator.add, self.of(phi.initial[0]), (least, most))
         found = found if _fits(found) else INT64_RANGE
         if _hull(found, assumed) == assumed:
