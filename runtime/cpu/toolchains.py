@@ -18,7 +18,7 @@ import numpy as np
 
 from tostatic.program.quick_tuple import NamedTuple
 from .. import cache
-from .libraries import COMPILER_NAMES, NoCompiler, platform_key, processor, stamp, which
+from .libraries import COMPILER_NAMES, NoCompiler, platform_key, stamp, which
 
 # The first three are what makes arithmetic agree with NumPy's.
 FLAGS = (
@@ -36,9 +36,6 @@ _GCC_FLAGS = (
     "-ffunction-sections",
     "--param=vect-max-peeling-for-alignment=0",  # Or rounding could depend on addresses.
 )
-# AMD's gather instructions are slower than a load for each lane. gcc can use such loads from
-# version 12 on. The second flag changes nothing, but makes an older one refuse the first.
-_GATHER_BY_LOADS = ("-mtune-ctrl=^use_gather", "-ftrivial-auto-var-init=uninitialized")
 # A cached object may hold kernels of another program, which the linker can drop.
 _GCC_LINK = ("-fno-use-linker-plugin", *["-Wl,--gc-sections"] * (sys.platform == "linux"))
 _GCC_QUICK = ("-O1", "-fno-thread-jumps")  # Threading would turn selects into real branches.
@@ -106,10 +103,7 @@ def _tunings() -> tuple[Tuning, ...]:
             version = 35 if hasattr(ctypes.CDLL("libmvec.so.1"), "_ZGVdN4v_tanh") else 22
             flags = (*_GCC_FLAGS, f"-DTS_LIBMVEC={version}")
             best = Tuning(flags, _GCC_QUICK, (*_GCC_LINK, "-l:libmvec.so.1"))
-    tunings = best._replace(flags=common + best.flags), Tuning(common), Tuning()
-    if b" sse4a " in processor()[1]:  # Only AMD's have this.
-        return best._replace(flags=tunings[0].flags + _GATHER_BY_LOADS), *tunings
-    return tunings
+    return best._replace(flags=common + best.flags), Tuning(common), Tuning()
 
 
 def toolchains() -> Iterator[Toolchain]:
